@@ -1,0 +1,3 @@
+from retigrade.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""The `retigrade` command. Each subcommand parses, calls the library and prints."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from retigrade.cli.grade import grade
+from retigrade.cli.models import models
+from retigrade.cli.terminal import say
+from retigrade.cli.train import train
+from retigrade.errors import RetigradeError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (grade, train, models):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"retigrade {version('retigrade')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Grade colour photographs of the retina, and train graders on your own."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="retigrade")
+    except (RetigradeError, OSError) as error:
+        say(f"Error: {error}", "red")
+        sys.exit(2)

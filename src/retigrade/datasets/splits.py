@@ -1,0 +1,70 @@
+"""Train, validation and test splits that no patient, group or copy crosses."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from retigrade.datasets.labels import Example
+
+SPLITS = ("train", "val", "test")
+
+
+def link_groups(examples: Sequence[Example], contents: Sequence[Hashable]) -> list[int]:
+    """Number the examples so that those which share a patient, group or content share a number.
+
+    Patient 1 of one source is not patient 1 of another.
+    """
+    leaders = list(range(len(examples)))
+
+    def leader(i: int) -> int:
+        while leaders[i] != i:
+            leaders[i] = leaders[leaders[i]]
+            i = leaders[i]
+        return i
+
+    first: dict[Hashable, int] = {}
+    for i, (example, content) in enumerate(zip(examples, contents, strict=True)):
+        names = (("patient", example.patient), ("group", example.group))
+        ties = [(kind, example.source, name.casefold()) for kind, name in names if name]
+        for tie in (content, *ties):
+            earlier, later = sorted((leader(first.setdefault(tie, i)), leader(i)))
+            leaders[later] = earlier
+    return [leader(i) for i in range(len(examples))]
+
+
+def assign_splits(
+    examples: Sequence[Example],
+    groups: Sequence[int],
+    val_share: float,
+    test_share: float,
+    seed: int,
+) -> list[str]:
+    """The split of each example, stratified by source and by each group's worst grade.
+
+    A split that a table gives is obeyed, and passed on to the rest of its group. Where the tables
+    give splits but none gives `val`, it is taken out of `train`.
+    """
+    given = {group: e.split for e, group in zip(examples, groups, strict=True) if e.split}
+    splits = [e.split or given.get(group, "") for e, group in zip(examples, groups, strict=True)]
+    members = defaultdict(list)
+    for i, group in enumerate(groups):
+        members[group].append(i)
+    rng = np.random.default_rng(seed)
+
+    def deal(pool: str, shares: dict[str, float]) -> None:
+        free = [group for group in members.values() if all(splits[i] == pool for i in group)]
+        free = [free[i] for i in rng.permutation(len(free))]
+        free.sort(key=lambda g: (examples[g[0]].source, max(examples[i].grade for i in g)))
+        dealt, total = dict.fromkeys(shares, 0), 0
+        for group in free:
+            total += len(group)
+            _, neediest = max((shares[split] * total - dealt[split], split) for split in shares)
+            dealt[neediest] += len(group)
+            for i in group:
+                splits[i] = neediest
+
+    deal("", {"train": 1 - val_share - test_share, "val": val_share, "test": test_share})
+    if "val" not in splits:
+        deal("train", {"train": 1 - val_share, "val": val_share})
+    return splits

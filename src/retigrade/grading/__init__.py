@@ -1,0 +1,8 @@
+"""Photographs in, grades and decisions out, on ONNX Runtime."""
+
+from retigrade.grading.decisions import Decisions, calibrated, decide
+from retigrade.grading.grader import Grader, load
+from retigrade.grading.result import Result
+from retigrade.grading.runtime import Outputs, Runtime
+
+__all__ = ["Decisions", "Grader", "Outputs", "Result", "Runtime", "calibrated", "decide", "load"]

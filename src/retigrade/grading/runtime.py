@@ -1,0 +1,48 @@
+"""An exported network, run on crops."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+
+from retigrade.errors import RetigradeError
+from retigrade.models import Preprocessing
+from retigrade.retina import Crop, network_image, network_priors
+
+
+class Outputs(NamedTuple):
+    """Named and ordered as the graph's outputs are."""
+
+    logits: np.ndarray  # (N, classes)
+    embedding: np.ndarray  # (N, d)
+    class_map: np.ndarray  # (N, classes, h, w)
+
+
+class Runtime:
+    def __init__(self, graph: Path, preprocessing: Preprocessing) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        # Spinning threads would hold the cores while the next photograph is decoded.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise RetigradeError(
+                f"{graph} cannot be loaded: {error}\nCopy it again, or upgrade onnxruntime."
+            ) from error
+        self._preprocessing = preprocessing
+        inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
+        self._takes_priors = "priors" in inputs
+        outputs = {tensor.name: tensor.shape for tensor in self._session.get_outputs()}
+        self.size: int = inputs["image"][-1]
+        self.classes: int = outputs["logits"][-1]
+        self.embedding_width: int = outputs["embedding"][-1]
+
+    def run(self, crops: Sequence[Crop]) -> Outputs:
+        feed = {"image": np.stack([network_image(crop, self._preprocessing) for crop in crops])}
+        if self._takes_priors:
+            feed["priors"] = np.stack([network_priors(crop, self._preprocessing) for crop in crops])
+        return Outputs(*self._session.run(list(Outputs._fields), feed))

@@ -1,0 +1,45 @@
+"""Tasks, the model folder and the bundled models."""
+
+from retigrade.models.description import (
+    Calibration,
+    Description,
+    Estimate,
+    Figures,
+    Network,
+    Preprocessing,
+    Provenance,
+    Source,
+    Thresholds,
+)
+from retigrade.models.folder import (
+    DESCRIPTION_FILE,
+    GRAPH_FILE,
+    WEIGHTS_FILE,
+    ModelFolder,
+    bundled_names,
+    open_model,
+)
+from retigrade.models.record import Record, explain
+from retigrade.models.task import RETINOPATHY, Task
+
+__all__ = [
+    "DESCRIPTION_FILE",
+    "GRAPH_FILE",
+    "RETINOPATHY",
+    "WEIGHTS_FILE",
+    "Calibration",
+    "Description",
+    "Estimate",
+    "Figures",
+    "ModelFolder",
+    "Network",
+    "Preprocessing",
+    "Provenance",
+    "Record",
+    "Source",
+    "Task",
+    "Thresholds",
+    "bundled_names",
+    "explain",
+    "open_model",
+]

@@ -1,0 +1,96 @@
+"""The content of `model.json`. docs/formats.md explains each key."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from retigrade.models.record import Record
+from retigrade.models.task import Task
+
+FORMAT_VERSION = 1
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Network(Record):
+    """How to build the eager network again: `timm.create_model(arch, **options)`."""
+
+    arch: str
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class Preprocessing(Record):
+    size: int = Field(ge=32, le=4096)
+    mean: tuple[float, float, float]
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    even_light: bool
+    mask_softness: PositiveFloat  # sigma_e of Eq. 3, as a share of the width
+
+
+class Calibration(Record):
+    """Probabilities are softmax(logits / temperature + offsets)."""
+
+    temperature: PositiveFloat
+    offsets: tuple[float, ...]
+
+
+class Thresholds(Record):
+    refer: Probability = 0.5
+    urgent: Probability = 0.5
+
+
+class Estimate(Record):
+    """A figure and its 95% interval. None stands for undefined."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+class Figures(Record):
+    """What a model scored on one split of one source, or of all of them (`source` is None)."""
+
+    source: str | None
+    split: str
+    photographs: int
+    metrics: dict[str, Estimate]
+    recall: tuple[Estimate, ...]
+    confusion: tuple[tuple[int, ...], ...]  # a row for each true grade
+
+
+class Source(Record):
+    """One label table."""
+
+    name: str
+    sha256: str
+    counts: dict[str, tuple[int, ...]]  # photographs of each grade, by split
+
+
+class Provenance(Record):
+    software: str
+    starting_weights: str
+    data: tuple[Source, ...]
+    recipe: dict[str, Any]
+    seed: int
+    epoch: int
+    figures: tuple[Figures, ...]
+    terms: str
+    fingerprints: dict[str, tuple[str, ...]]  # of the photographs it learnt from, by split
+
+
+class Description(Record):
+    format_version: Literal[1] = 1
+    name: str
+    task: Task
+    network: Network
+    preprocessing: Preprocessing
+    calibration: Calibration
+    thresholds: Thresholds
+    checksums: dict[str, str]  # SHA-256 by file name
+    provenance: Provenance
+
+    @model_validator(mode="after")
+    def _one_offset_per_class(self) -> Self:
+        if len(self.calibration.offsets) != len(self.task.classes):
+            raise ValueError("calibration.offsets needs one number for each of task.classes")
+        return self

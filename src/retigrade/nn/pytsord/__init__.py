@@ -1,0 +1,1 @@
+"""PyT-SORD++, one module for each part of the paper's Section 3."""

@@ -1,0 +1,65 @@
+"""One interface over PyT-SORD++ and every timm classifier, for training and for export."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from retigrade.nn.pytsord.model import PytSord
+from retigrade.nn.pytsord.tokens import BackboneStem
+
+
+class Readout(nn.Module):
+    """Gives a network's logits, its penultimate embedding and its class map."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network: Any = network
+        self.takes_priors = isinstance(network, PytSord)
+
+    def backbone_layers(self) -> list[nn.Module]:
+        """The modules with weights of their own that pretraining fills, first to last."""
+        if isinstance(self.network, PytSord):
+            stem = self.network.stem
+            modules = list(stem.backbone.modules()) if isinstance(stem, BackboneStem) else []
+        else:
+            classifier = self.network.get_classifier()
+            heads = classifier if isinstance(classifier, tuple) else (classifier,)
+            new = {module for head in heads for module in head.modules()}
+            modules = [module for module in self.network.modules() if module not in new]
+        return [module for module in modules if list(module.parameters(recurse=False))]
+
+    def classify(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Logits (B, classes) and embedding (B, d)."""
+        return self._heads(self._features(image, priors))
+
+    def forward(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits, embedding and class map (B, classes, h, w)."""
+        features = self._features(image, priors)
+        return *self._heads(features), self._class_map(features)
+
+    def _features(self, image: Tensor, priors: Tensor | None) -> Tensor:
+        inputs = (image, priors) if self.takes_priors else (image,)
+        return self.network.forward_features(*inputs)
+
+    def _heads(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        embedding = self.network.forward_head(features, pre_logits=True)
+        return self.network.forward_head(features), embedding.flatten(1)
+
+    def _class_map(self, features: Tensor) -> Tensor:
+        """The head applied to each token alone.
+
+        Where the head is an average and a linear layer, the map's mean is exactly the logits.
+        """
+        if features.ndim == 3:  # a sequence of tokens, perhaps after a class token
+            prefix = getattr(self.network, "num_prefix_tokens", 0)
+            height = width = int((features.shape[1] - prefix) ** 0.5)
+            patches = features[:, -height * width :]
+            alone = patches.reshape(-1, 1, features.shape[2]).expand(-1, prefix + 1, -1)
+        elif features.shape[1] == self.network.num_features:
+            channels, height, width = features.shape[1:]
+            alone = features.permute(0, 2, 3, 1).reshape(-1, channels, 1, 1)
+        else:  # channels last, as in Swin
+            height, width, channels = features.shape[1:]
+            alone = features.reshape(-1, 1, 1, channels)
+        logits = self.network.forward_head(alone)
+        return logits.reshape(-1, height, width, logits.shape[-1]).permute(0, 3, 1, 2)

@@ -1,0 +1,53 @@
+"""Which files lie under a path, and which of them claim to be pictures."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from PIL import Image
+
+from retigrade.errors import RetigradeError
+
+# Formats that are not read, such as DICOM, are here too: such a file is a photograph that went
+# ungraded, which must not pass for clutter.
+PICTURE_SUFFIXES = frozenset(
+    {".bmp", ".dcm", ".heic", ".jfif", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+)
+
+
+def find_files(path: str) -> list[str]:
+    """A file itself, or every file under a folder, sorted and spelled as `path` was typed."""
+    if Path(path).is_file():
+        return [path]
+    if not Path(path).is_dir():
+        raise RetigradeError(f"{path} is neither a file nor a folder. Check the path.")
+    try:
+        return list(_walk(path, frozenset()))
+    except OSError as error:
+        raise RetigradeError(
+            f"{error.filename} cannot be listed: {error.strerror}. Check its permissions."
+        ) from error
+
+
+def _walk(folder: str, ancestors: frozenset[Path]) -> Iterator[str]:
+    place = Path(folder).resolve()
+    if place in ancestors:  # a link back up the tree
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.is_dir():
+            yield from _walk(entry.path, ancestors | {place})
+        elif entry.is_file() or entry.is_symlink():
+            yield entry.path
+
+
+def is_picture(path: Path) -> bool:
+    """Whether the name or the content says so. False for `Thumbs.db` and macOS's `._1.jpg`."""
+    if path.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith("._"):
+        return True
+    try:
+        with Image.open(path):
+            return True
+    except Image.DecompressionBombError:
+        return True
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,26 @@
+"""From a photograph to what a network sees. Training and grading share every step."""
+
+from retigrade.retina.crop import Crop, crop_retina, read_crop
+from retigrade.retina.field_of_view import FieldOfView, NoFieldOfViewError, find_field_of_view
+from retigrade.retina.fingerprint import fingerprint
+from retigrade.retina.fourier import perturb_low_frequencies
+from retigrade.retina.inputs import network_image, network_priors
+from retigrade.retina.mask import highlights, soft_mask
+from retigrade.retina.vessels import frangi, vesselness
+
+__all__ = [
+    "Crop",
+    "FieldOfView",
+    "NoFieldOfViewError",
+    "crop_retina",
+    "find_field_of_view",
+    "fingerprint",
+    "frangi",
+    "highlights",
+    "network_image",
+    "network_priors",
+    "perturb_low_frequencies",
+    "read_crop",
+    "soft_mask",
+    "vesselness",
+]

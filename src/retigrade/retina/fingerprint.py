@@ -1,0 +1,18 @@
+"""A hash by which a photograph is known again after it was renamed, resized or saved anew."""
+
+import cv2
+import numpy as np
+
+from retigrade.retina.crop import Crop
+from retigrade.retina.illumination import local_contrast
+
+
+def fingerprint(crop: Crop) -> str:
+    """256 bits in hex. Copies differ in few of them, and different eyes in about half.
+
+    The bits are signs of the cosine transform of the green contrast. Its lowest frequencies are
+    left out: every retina has much the same.
+    """
+    small = cv2.resize(local_contrast(crop)[..., 1], (64, 64), interpolation=cv2.INTER_AREA)
+    taper = np.outer(np.hanning(64), np.hanning(64))  # the rim is the camera's, not the eye's
+    return np.packbits(cv2.dct(small * taper)[4:20, 4:20] > 0).tobytes().hex()

@@ -1,0 +1,27 @@
+"""The low-frequency style perturbation: PyT-SORD++, Eq. 14."""
+
+import numpy as np
+
+
+def perturb_low_frequencies(
+    image: np.ndarray, scale: float, noise: float, band: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Scale the low amplitudes of (H, W, C) floats by s = `scale`, and add noise to them.
+
+    M_lf is a box whose half-width is the share `band` of each side. `noise` is the standard
+    deviation of each wave's amplitude, in the image's units. Phases and all higher frequencies stay
+    as they were, so the result may leave the image's range.
+    """
+    height, width = image.shape[:2]
+    spectrum = np.fft.rfft2(image, axes=(0, 1), norm="forward")
+    reach = min(int(band * height), (height - 1) // 2)
+    rows = np.arange(-reach, reach + 1)
+    columns = min(int(band * width), (width - 1) // 2) + 1
+    low = spectrum[rows, :columns]
+    epsilon = rng.normal(0, noise, low.shape)
+    # The first column holds each wave and its conjugate, which must keep one amplitude.
+    epsilon[:reach, 0] = epsilon[:reach:-1, 0]
+    amplitude = np.maximum(np.abs(low) * scale + epsilon, 0)
+    spectrum[rows, :columns] = amplitude * np.exp(1j * np.angle(low))
+    restored = np.fft.irfft2(spectrum, (height, width), axes=(0, 1), norm="forward")
+    return restored.astype(image.dtype)

@@ -1,0 +1,31 @@
+"""A crop as the two tensors that a network takes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from retigrade.models import Preprocessing
+from retigrade.retina.crop import Crop
+from retigrade.retina.illumination import even_light
+from retigrade.retina.mask import highlights, soft_mask
+from retigrade.retina.vessels import vesselness
+
+
+def network_image(
+    crop: Crop,
+    preprocessing: Preprocessing,
+    restyle: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> np.ndarray:
+    """(3, S, S) float32, standardised. `restyle` acts before that, on (S, S, 3) from 0 to 1."""
+    image = even_light(crop) if preprocessing.even_light else crop.pixels / np.float32(255)
+    if restyle:
+        image = restyle(image)
+    image = (image - preprocessing.mean) / preprocessing.std
+    return np.ascontiguousarray(image.transpose(2, 0, 1), np.float32)
+
+
+def network_priors(crop: Crop, preprocessing: Preprocessing) -> np.ndarray:
+    """(2, S, S) float32: the soft mask of Eq. 3, and vesselness."""
+    hard = crop.inside & ~highlights(crop.pixels)
+    mask = soft_mask(hard, preprocessing.mask_softness * preprocessing.size)
+    return np.stack([mask, vesselness(crop)]).astype(np.float32)

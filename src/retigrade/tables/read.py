@@ -1,0 +1,93 @@
+"""A CSV, TSV or Excel file as rows of text, from its header down."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+from python_calamine import CalamineError, CalamineWorkbook
+
+from retigrade.errors import RetigradeError
+
+MAX_BYTES = 200_000_000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_HEADER_WITHIN = 30  # rows
+
+Grid = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int  # as a spreadsheet shows it
+    cells: tuple[str, ...]  # at least as many as the header has
+
+
+@dataclass(frozen=True)
+class Table:
+    header: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+
+def header_key(text: str) -> str:
+    """`Patient ID`, `patient_id` and `PatientID` are one name."""
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+def read_table(path: Path, header_score: Callable[[Sequence[str]], int]) -> Table:
+    """Read every cell as text. Empty rows and repeats of the header are left out.
+
+    The header is the first row that scores best, which also settles the separator or the sheet.
+    """
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise RetigradeError(f"{path} is past the limit of {MAX_BYTES:,} bytes for a table.")
+        grids = list(_sheets(path) if path.suffix.lower() in _WORKBOOKS else _splittings(path))
+    except OSError as error:
+        reason = error.strerror or error
+        raise RetigradeError(f"{path} cannot be opened: {reason}. Check the path.") from error
+    except (CalamineError, csv.Error) as error:
+        raise RetigradeError(
+            f"{path} cannot be read as a table: {error}. Save it again as CSV or Excel."
+        ) from error
+    candidates = [
+        ((header_score(cells), sum(map(bool, cells))), grid, place)
+        for grid in grids
+        for place, cells in enumerate(grid[:_HEADER_WITHIN])
+        if any(cells)
+    ]
+    if not candidates:
+        raise RetigradeError(f"{path} is empty. It needs a header and a row for each photograph.")
+    best, grid, place = max(candidates, key=lambda candidate: candidate[0])
+    if best[0] and any(rank[0] == best[0] and other is not grid for rank, other, _ in candidates):
+        raise RetigradeError(f"{path} holds more than one such table. Save each as its own file.")
+    header = grid[place]
+    rows = (
+        Row(number, (*cells, *[""] * (len(header) - len(cells))))
+        for number, cells in enumerate(grid[place + 1 :], start=place + 2)
+        if any(cells) and cells != header
+    )
+    return Table(tuple(header), tuple(rows))
+
+
+def _splittings(path: Path) -> Iterator[Grid]:
+    decoded = charset_normalizer.from_path(path).best()
+    if decoded is None:
+        raise RetigradeError(f"{path} is not text. Save the table as CSV or Excel.")
+    for separator in ",;\t|":
+        lines = io.StringIO(str(decoded), newline="")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        yield [[cell.strip() for cell in cells] for cells in reader]
+
+
+def _sheets(path: Path) -> Iterator[Grid]:
+    with CalamineWorkbook.from_path(path) as workbook:
+        for name in workbook.sheet_names:
+            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            yield [[_as_typed(cell) for cell in cells] for cells in rows]
+
+
+def _as_typed(cell: object) -> str:
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()

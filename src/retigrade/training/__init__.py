@@ -1,0 +1,7 @@
+"""Train a grader from label tables. Needs the `train` extra."""
+
+from retigrade.training.recipe import Recipe, load_recipe
+from retigrade.training.reporter import Reporter
+from retigrade.training.run import train
+
+__all__ = ["Recipe", "Reporter", "load_recipe", "train"]

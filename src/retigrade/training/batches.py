@@ -1,0 +1,103 @@
+"""Batches as a pure function of seed, epoch and step, which is what makes resuming exact."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from retigrade.models import Preprocessing
+from retigrade.retina import Crop, network_image, network_priors, perturb_low_frequencies
+from retigrade.training.augmentation import augment
+from retigrade.training.recipe import Recipe
+from retigrade.training.samples import Sample
+
+
+class Batch(NamedTuple):
+    """B photographs, followed by the Fourier views of the first K of them."""
+
+    images: Tensor  # (B + K, 3, S, S)
+    priors: Tensor | None  # (B + K, 2, S, S)
+    grades: Tensor  # (B,)
+
+
+def draw_epoch(samples: Sequence[Sample], recipe: Recipe, epoch: int) -> list[Sample]:
+    """The samples of one epoch, shuffled: `source_passes` times through each source.
+
+    A part of a pass goes on in the next epoch, so every photograph is seen equally often.
+    """
+    by_source = defaultdict(list)
+    for sample in samples:
+        by_source[sample.example.source].append(sample)
+    drawn = []
+    for number, (source, members) in enumerate(by_source.items()):
+        count = math.ceil(recipe.source_passes.get(source, 1) * len(members))
+        first_pass, start = divmod(epoch * count, len(members))
+        passes = range(first_pass, math.ceil((epoch + 1) * count / len(members)))
+        order = np.concatenate(
+            [_rng(recipe, 0, number, each).permutation(len(members)) for each in passes]
+        )
+        drawn += [members[i] for i in order[start : start + count]]
+    return [drawn[i] for i in _rng(recipe, 1, epoch).permutation(len(drawn))]
+
+
+def _rng(recipe: Recipe, *place: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(recipe.seed, spawn_key=place))
+
+
+class Batches(Dataset[Batch]):
+    """With an `epoch`, its shuffled and augmented draw; without, the samples as they are graded."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        recipe: Recipe,
+        preprocessing: Preprocessing,
+        with_priors: bool,
+        epoch: int | None = None,
+    ) -> None:
+        self.samples = samples if epoch is None else draw_epoch(samples, recipe, epoch)
+        self.recipe = recipe
+        self.preprocessing = preprocessing
+        self.with_priors = with_priors
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.samples) / self.recipe.batch_size)
+
+    def __getitem__(self, step: int) -> Batch:
+        if step >= len(self):
+            raise IndexError(step)
+        # Batches of nearly one size: a last batch of one would upset batch normalisation.
+        start, end = (len(self.samples) * i // len(self) for i in (step, step + 1))
+        samples = self.samples[start:end]
+        crops = [sample.crop.read() for sample in samples]
+        views = []
+        if self.epoch is not None:
+            rng = _rng(self.recipe, 2, self.epoch, step)
+            crops = [augment(crop, self.recipe.augmentation, rng) for crop in crops]
+            views = self._fourier_views(crops, rng)
+        images = [network_image(crop, self.preprocessing) for crop in crops] + views
+        priors = None
+        if self.with_priors:
+            clean = [network_priors(crop, self.preprocessing) for crop in crops]
+            priors = torch.from_numpy(np.stack(clean + clean[: len(views)]))
+        grades = torch.tensor([sample.example.grade for sample in samples])
+        return Batch(torch.from_numpy(np.stack(images)), priors, grades)
+
+    def _fourier_views(self, crops: list[Crop], rng: np.random.Generator) -> list[np.ndarray]:
+        loss = self.recipe.loss
+        count = math.ceil(loss.fourier_share * len(crops)) if loss.fourier_weight else 0
+        perturb = partial(
+            perturb_low_frequencies, noise=loss.fourier_noise, band=loss.fourier_band, rng=rng
+        )
+        scales = 1 + loss.fourier_scale * rng.uniform(-1, 1, count)
+        return [
+            network_image(crop, self.preprocessing, partial(perturb, scale=scale))
+            for crop, scale in zip(crops[:count], scales, strict=True)
+        ]

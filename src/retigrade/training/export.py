@@ -1,0 +1,103 @@
+"""An eager network to ONNX, and the proof that both compute the same."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from onnxscript.ir.passes import common as passes
+
+from retigrade.errors import RetigradeError
+from retigrade.grading import Outputs, Runtime
+from retigrade.models import Preprocessing
+from retigrade.nn.readout import Readout
+from retigrade.retina import Crop, network_image, network_priors
+from retigrade.training.fit import hushed
+from retigrade.training.weights import GRAPH_PREFIX
+
+_TOLERANCE = 1e-3  # of an output's largest value, or of 1
+
+
+def export(
+    readout: Readout, preprocessing: Preprocessing, crops: Sequence[Crop], file: Path, half: bool
+) -> Runtime:
+    """Write `file`, check it on `crops`, and return it loaded.
+
+    With `half`, the network's matrices are rounded to 16 bits and stored so. It still computes
+    at 32. Vectors stay as they are: they weigh nothing, and a variance may not fit.
+    """
+    readout.eval()
+    halved = {name: p for name, p in readout.named_parameters() if half and p.ndim > 1}
+    for parameter in halved.values():
+        parameter.data = parameter.data.half().float()
+    # Traced at a batch of two, since one would be taken for a constant.
+    example = _inputs(readout, preprocessing, [crops[0], crops[-1]])
+    with hushed("torch", "torch.onnx", "onnxscript", "onnx_ir"):
+        try:
+            program = torch.onnx.export(
+                readout,
+                example,
+                input_names=["image", "priors"][: len(example)],
+                output_names=Outputs._fields,
+                dynamic_shapes=[{0: "batch"} for _ in example],
+                dynamo=True,
+                optimize=False,  # folding would cost the weights their names, which --init needs
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            raise RetigradeError(
+                f"PyTorch cannot export this network to ONNX: {error.__cause__ or error}\n"
+                "Choose another --arch or --stem."
+            ) from error
+    assert program is not None
+    passes.RemoveUnusedNodesPass()(program.model)
+    passes.ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the user's paths
+    model = program.model_proto
+    _store_at_16_bits(model.graph, set(halved))
+    onnx.save(model, file)
+    runtime = Runtime(file, preprocessing)
+    check_export(readout, runtime, preprocessing, crops)
+    return runtime
+
+
+def _inputs(
+    readout: Readout, preprocessing: Preprocessing, crops: Sequence[Crop]
+) -> tuple[torch.Tensor, ...]:
+    makers = (network_image, network_priors) if readout.takes_priors else (network_image,)
+    return tuple(
+        torch.from_numpy(np.stack([make(crop, preprocessing) for crop in crops])) for make in makers
+    )
+
+
+def _store_at_16_bits(graph: onnx.GraphProto, names: set[str]) -> None:
+    widened = {}
+    for tensor in graph.initializer:
+        if tensor.name in names:
+            values = numpy_helper.to_array(tensor).astype(np.float16)
+            tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+            widened[tensor.name] = f"float.{tensor.name.removeprefix(GRAPH_PREFIX)}"
+    for node in graph.node:
+        node.input[:] = [widened.get(name, name) for name in node.input]
+    for value in graph.value_info:
+        value.name = widened.get(value.name, value.name)
+    for name, wide in widened.items():
+        graph.node.insert(0, helper.make_node("Cast", [name], [wide], to=TensorProto.FLOAT))
+
+
+def check_export(
+    readout: Readout, runtime: Runtime, preprocessing: Preprocessing, crops: Sequence[Crop]
+) -> None:
+    """Compare every output, for one crop alone and for all together."""
+    for batch in (crops[:1], crops):
+        with torch.no_grad():
+            eager = readout(*_inputs(readout, preprocessing, batch))
+        for name, expected, found in zip(Outputs._fields, eager, runtime.run(batch), strict=True):
+            error = np.abs(expected.numpy() - found).max()
+            if not error <= _TOLERANCE * max(1.0, expected.abs().max().item()):
+                raise RetigradeError(
+                    f"The exported model's {name} differs from the eager one's by {error:.3g}, so "
+                    "no model was written. Upgrade torch, onnxscript and onnxruntime, and repeat "
+                    "the command: it resumes from the checkpoint."
+                )

@@ -1,0 +1,94 @@
+"""Running Lightning's trainer, with a checkpoint and a report after each epoch."""
+
+import logging
+import pickle
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+
+from retigrade.errors import RetigradeError
+from retigrade.files import replacing
+from retigrade.training.history import describe_epoch, write_history
+from retigrade.training.learner import Learner
+from retigrade.training.reporter import Reporter
+from retigrade.training.run_folder import RunFolder
+
+
+class _Chronicle(Callback):
+    def __init__(self, learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
+        self.learner, self.folder, self.reporter = learner, folder, reporter
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        self.reporter.progress("Training", trainer.global_step, self.learner.total_steps)
+
+    def on_train_epoch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        with replacing(self.folder.checkpoint) as draft:
+            trainer.save_checkpoint(draft, weights_only=False)
+        write_history(self.learner.history, self.folder)
+        self.reporter.note(describe_epoch(self.learner.history[-1], self.learner.recipe.epochs))
+
+
+def hardware() -> dict[str, Any]:
+    """The trainer's accelerator and precision: CUDA with mixed precision where there is one."""
+    if not torch.cuda.is_available():
+        return {"accelerator": "cpu", "precision": "32-true"}
+    native_bfloat = torch.cuda.is_bf16_supported(including_emulation=False)
+    return {"accelerator": "cuda", "precision": "bf16-mixed" if native_bfloat else "16-mixed"}
+
+
+@contextmanager
+def hushed(*loggers: str) -> Iterator[None]:
+    """Keep libraries' advice to programmers off a user's terminal."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, loggers)}
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
+def fit(learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
+    """Train the epochs that the folder's checkpoint does not hold yet."""
+    resuming = folder.checkpoint.exists()
+    if resuming:
+        reporter.note(f"Resuming after epoch {_epochs_done(folder)}.")
+    device = hardware()
+    reporter.note(f"Training on {device['accelerator']} at precision {device['precision']}.")
+    with hushed("lightning.pytorch", "lightning.fabric"):
+        trainer = Trainer(
+            **device,
+            devices=1,
+            plugins=[LightningEnvironment()],  # one process, also inside a cluster's job
+            max_epochs=learner.recipe.epochs,
+            gradient_clip_val=learner.recipe.gradient_clip,
+            reload_dataloaders_every_n_epochs=1,
+            num_sanity_val_steps=0,
+            callbacks=[_Chronicle(learner, folder, reporter)],
+            default_root_dir=folder.path,
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        trainer.fit(learner, ckpt_path=folder.checkpoint if resuming else None, weights_only=True)
+    if trainer.interrupted or len(learner.history) < learner.recipe.epochs:
+        raise KeyboardInterrupt
+    write_history(learner.history, folder)  # a kill may have fallen between checkpoint and history
+
+
+def _epochs_done(folder: RunFolder) -> int:
+    try:
+        checkpoint = torch.load(folder.checkpoint, map_location="cpu", weights_only=True)
+        return len(checkpoint["retigrade"]["history"])
+    except (EOFError, KeyError, OSError, RuntimeError, pickle.UnpicklingError) as error:
+        raise RetigradeError(
+            f"{folder.checkpoint} is damaged. Restore it, or delete it to train from the start."
+        ) from error

@@ -1,0 +1,42 @@
+"""A run's figures by epoch: as a line of text, a table and learning curves."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from retigrade.files import replacing
+from retigrade.tables import write_table
+from retigrade.training.run_folder import RunFolder
+
+Epoch = Mapping[str, float | None]
+
+_PANELS = {
+    "Loss": {"train_cross_entropy": "train cross-entropy", "val_loss": "val cross-entropy"},
+    "Auxiliary losses": {"train_contrast": "ordinal contrast", "train_fourier": "Fourier"},
+    "Validation": {"val_qwk": "QWK", "val_accuracy": "accuracy", "val_referable_auc": "AUC"},
+}
+
+
+def describe_epoch(epoch: Epoch, epochs: int) -> str:
+    shown = ", ".join(
+        f"{key.replace('_', ' ')} {'undefined' if value is None else format(value, '.3f')}"
+        for key, value in epoch.items()
+        if key == "train_loss" or key.startswith("val_")
+    )
+    return f"Epoch {epoch['epoch']} of {epochs}: {shown}"
+
+
+def write_history(history: Sequence[Epoch], folder: RunFolder) -> None:
+    write_table(folder.history, history)
+    figure = Figure(figsize=(12, 3.6), layout="constrained")
+    for axes, (title, curves) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
+        for (key, label), marker in zip(curves.items(), "os^", strict=False):
+            values = np.array([epoch[key] for epoch in history], float)
+            axes.plot(range(1, len(history) + 1), values, marker=marker, label=label)
+        axes.set(title=title, xlabel="epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.legend()
+    with replacing(folder.curves) as draft:
+        figure.savefig(draft, dpi=110)

@@ -1,0 +1,147 @@
+"""The Lightning module: steps, validation, and the best weights so far."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+
+from retigrade.errors import RetigradeError
+from retigrade.models import Calibration, Task
+from retigrade.nn.losses import effective_number_weights
+from retigrade.training.batches import Batch, Batches
+from retigrade.training.objective import learning_rate, total_loss
+from retigrade.training.samples import Sample, grade_counts, in_split
+from retigrade.training.scores import validation_scores
+from retigrade.training.start import Start
+
+
+class Learner(LightningModule):
+    class_weights: Tensor
+
+    def __init__(self, start: Start, samples: Sequence[Sample], task: Task) -> None:
+        super().__init__()
+        self.readout = start.readout.train()
+        self.recipe = start.recipe
+        self.preprocessing = start.preprocessing
+        self.task = task
+        self.train_samples, self.val_samples = in_split(samples, "train"), in_split(samples, "val")
+        counts = torch.tensor(grade_counts(self.train_samples, task))
+        weights = effective_number_weights(counts, self.recipe.loss.balance_beta)
+        self.register_buffer("class_weights", weights, persistent=False)
+        self.total_steps = self.recipe.epochs * len(self._batches(self.train_samples, 0))
+
+        layers = self.readout.backbone_layers()
+        self._frozen = layers[: round(self.recipe.freeze_backbone * len(layers))]
+        for layer in self._frozen:
+            for parameter in layer.parameters(recurse=False):
+                parameter.requires_grad = False
+
+        self.history: list[dict[str, float | None]] = []
+        self.best: dict[str, Any] = {}  # epoch, score, calibration and weights
+        self._losses: dict[str, list[float]] = defaultdict(list)
+        self._val_logits: list[np.ndarray] = []
+
+    def _batches(self, samples: Sequence[Sample], epoch: int | None = None) -> Batches:
+        return Batches(samples, self.recipe, self.preprocessing, self.readout.takes_priors, epoch)
+
+    def _loader(self, batches: Batches) -> DataLoader[Batch]:
+        # On a CPU, workers would only take cores away from the network.
+        on_gpu = self.device.type == "cuda"
+        workers = min(12, (os.cpu_count() or 1) - 1) if on_gpu else 0
+        return DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        return self._loader(self._batches(self.train_samples, epoch=len(self.history)))
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self._loader(self._batches(self.val_samples))
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        backbone = {p for layer in self.readout.backbone_layers() for p in layer.parameters(False)}
+        groups = defaultdict(list)
+        for parameter in self.parameters():
+            if parameter.requires_grad:
+                share = self.recipe.backbone_rate_share if parameter in backbone else 1.0
+                decay = self.recipe.weight_decay if parameter.ndim > 1 else 0.0
+                groups[share, decay].append(parameter)
+        return torch.optim.AdamW(
+            {"params": parameters, "rate_share": share, "weight_decay": decay}
+            for (share, decay), parameters in groups.items()
+        )
+
+    def on_train_epoch_start(self) -> None:
+        for layer in self._frozen:
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.eval()  # its running statistics are weights too
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        recipe = self.recipe
+        assert recipe.learning_rate
+        torch.manual_seed(recipe.seed + 1_000_003 * self.global_step)  # for dropout
+        progress = (self.global_step + 0.5) / self.total_steps
+        rate = learning_rate(
+            progress, recipe.learning_rate, recipe.final_learning_rate, recipe.warmup_share
+        )
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = rate * group["rate_share"]
+        images = batch.images.contiguous(memory_format=torch.channels_last)
+        logits, embeddings = self.readout.classify(images, batch.priors)
+        terms = total_loss(
+            logits, embeddings, batch.grades, self.class_weights, recipe.loss, progress
+        )
+        self._check_finite(terms["loss"])
+        for name, value in terms.items():
+            self._losses[name].append(value.item())
+        return terms["loss"]
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        logits, _ = self.readout.classify(batch.images, batch.priors)
+        self._check_finite(logits)
+        self._val_logits.append(logits.float().cpu().numpy())
+
+    def _check_finite(self, values: Tensor) -> None:
+        if not values.isfinite().all():
+            raise RetigradeError(
+                f"Training diverged in epoch {len(self.history) + 1}. Start a new run with a "
+                "lower learning_rate in the recipe."
+            )
+
+    def on_validation_epoch_end(self) -> None:
+        logits = np.concatenate(self._val_logits)
+        calibration, scores = validation_scores(logits, self.val_samples, self.task)
+        epoch = len(self.history) + 1
+        self.history.append(
+            {"epoch": epoch}
+            | {f"train_{name}": float(np.mean(values)) for name, values in self._losses.items()}
+            | {f"val_{name}": None if np.isnan(value) else value for name, value in scores.items()}
+        )
+        self._losses.clear()
+        self._val_logits.clear()
+        score = scores[self.recipe.keep_best]
+        if self.recipe.keep_best == "loss" or np.isnan(score):
+            score = -scores["loss"]
+        if not self.best or score >= self.best["score"]:
+            state = self.readout.network.state_dict()
+            self.best = {
+                "epoch": epoch,
+                "score": score,
+                "calibration": calibration.model_dump(),
+                "weights": {key: tensor.cpu().clone() for key, tensor in state.items()},
+            }
+
+    def restore_best(self) -> tuple[int, Calibration]:
+        """Put the best epoch's weights into the network, on the CPU, ready for export."""
+        self.readout.cpu().eval().network.load_state_dict(self.best["weights"])
+        return self.best["epoch"], Calibration(**self.best["calibration"])
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["retigrade"] = {"history": self.history, "best": self.best}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history, self.best = (checkpoint["retigrade"][key] for key in ("history", "best"))

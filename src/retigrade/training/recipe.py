@@ -1,0 +1,127 @@
+"""Every setting of a run. The defaults are the `default` recipe; docs/training.md explains each."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from retigrade.errors import RetigradeError, listing, suggestion
+from retigrade.models import Record, explain
+
+PLAIN_STEM = "plain"
+_RECIPES = Path(__file__).parent / "recipes"
+
+Share = Annotated[float, Field(ge=0, le=1)]
+PartialShare = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Augmentation(Record):
+    mirror: bool = True
+    quarter_turns: bool = True
+    warp_share: Share = 0.5
+    zoom: PartialShare = 0.12
+    cut_share: Share = 0.2
+    exposure: PartialShare = 0.3
+    contrast: PartialShare = 0.25
+    colour: PartialShare = 0.12
+    resample_share: Share = 0.25
+
+
+class Loss(Record):
+    balance_beta: PartialShare = 0.999
+    smoothing: PartialShare = 0.05
+    contrast_weight: NonNegativeFloat = 0.15
+    contrast_kappa: PositiveFloat = 1.0
+    contrast_temperature: PositiveFloat = 0.1
+    contrast_normalised: bool = True
+    fourier_weight: NonNegativeFloat = 0.3
+    fourier_share: Share = 0.125
+    fourier_band: Share = 0.02
+    fourier_scale: PartialShare = 0.2
+    fourier_noise: NonNegativeFloat = 0.002
+    ramp_share: Share = 0.1
+
+
+class Recipe(Record):
+    """A setting that is None is filled in from the network when the run starts."""
+
+    name: str | None = None
+    terms: str | None = None
+
+    arch: str | None = None
+    stem: str | None = None
+    pretrained: bool = True
+    network: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    freeze_backbone: Share = 0.0
+
+    size: int | None = Field(default=None, ge=32, le=4096)
+    even_light: bool | None = None
+    mask_softness: PositiveFloat | None = None
+
+    val_share: float = Field(default=0.15, gt=0, lt=1)
+    test_share: PartialShare = 0.15
+    source_passes: dict[str, PositiveFloat] = Field(default_factory=dict)
+
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    epochs: PositiveInt = 10
+    batch_size: PositiveInt = 16
+    learning_rate: PositiveFloat | None = None
+    backbone_rate_share: PositiveFloat | None = None
+    final_learning_rate: NonNegativeFloat = 1e-6
+    warmup_share: PartialShare = 0.1
+    weight_decay: NonNegativeFloat = 0.02
+    gradient_clip: NonNegativeFloat = 1.0
+    keep_best: Literal["qwk", "accuracy", "loss"] = "qwk"
+    half_precision_export: bool = False
+
+    augmentation: Augmentation = Augmentation()
+    loss: Loss = Loss()
+
+    @model_validator(mode="after")
+    def _something_is_left_to_train_on(self) -> Self:
+        if self.val_share + self.test_share >= 1:
+            raise ValueError("val_share and test_share must add up to less than 1")
+        return self
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def as_toml(self) -> str:
+        return tomli_w.dumps(self.settings())
+
+
+def load_recipe(recipe: str | Path = "default", **overrides: Any) -> Recipe:
+    """A recipe by name or from a TOML file. Overrides that are not None replace its settings."""
+    named = {file.stem: file for file in _RECIPES.glob("*.toml")}
+    try:
+        text = named.get(str(recipe), Path(recipe)).read_text(encoding="utf-8-sig")
+        settings = tomllib.loads(text)
+    except OSError as error:
+        raise RetigradeError(
+            f"--recipe {recipe} is neither a readable file nor one of "
+            f"{', '.join(sorted(named))}.{suggestion(str(recipe), named)}"
+        ) from error
+    except ValueError as error:
+        raise RetigradeError(f"{recipe} is not TOML in UTF-8: {error}. Correct it.") from error
+    settings |= {key: value for key, value in overrides.items() if value is not None}
+    try:
+        return Recipe.model_validate(settings)
+    except ValidationError as error:
+        keys = [*Recipe.model_fields, *Augmentation.model_fields, *Loss.model_fields]
+        hints = [
+            suggestion(str(fault["loc"][-1]), keys) if fault["type"] == "extra_forbidden" else ""
+            for fault in error.errors()
+        ]
+        faults = [f"{line}.{hint}" for line, hint in zip(explain(error), hints, strict=True)]
+        raise RetigradeError(
+            f"Correct these settings, in the options or in the recipe {recipe}:{listing(faults)}"
+        ) from error

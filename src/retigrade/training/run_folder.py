@@ -1,0 +1,133 @@
+"""The files of a run, and whether a command may go on with them."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from retigrade.errors import RetigradeError, listing
+from retigrade.files import replacing
+from retigrade.models import Record, Task, explain
+from retigrade.tables import write_table
+from retigrade.training.recipe import Recipe
+from retigrade.training.samples import Sample
+
+
+class RunRecord(Record):
+    """`run.json`: all that must stay the same for a run to resume."""
+
+    format_version: Literal[1] = 1
+    recipe: Recipe
+    task: Task
+    starting_weights: str
+    data_sha256: str = ""
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.record = path / "run.json"
+        self.recipe = path / "recipe.toml"
+        self.split = path / "split.csv"
+        self.history = path / "history.csv"
+        self.curves = path / "curves.png"
+        self.checkpoint = path / "checkpoint.ckpt"
+        self.model = path / "model"
+        self.crops = path / "crops"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder against a second process, and refuse one that holds other work."""
+        ours = (self.recipe, self.split, self.history, self.curves, self.checkpoint, self.model)
+        if not self.record.exists() and (found := [file for file in ours if file.exists()]):
+            raise RetigradeError(
+                f"{self.path} is not a run, and {found[0]} would be overwritten. "
+                "Choose another folder with -o."
+            )
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout as error:
+            raise RetigradeError(
+                f"Another process is training in {self.path}. Wait, or choose another folder."
+            ) from error
+        except OSError as error:
+            raise RetigradeError(
+                f"-o {self.path} cannot be written: {error.strerror}. Choose another folder."
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def check_settings(self, record: RunRecord) -> None:
+        if stored := self._stored():
+            before, now = (_flat(r.model_dump(exclude={"data_sha256"})) for r in (stored, record))
+            changes = [
+                f"{key}: {before.get(key)} before, {now.get(key)} now"
+                for key in before | now
+                if before.get(key) != now.get(key)
+            ]
+            if changes:
+                raise RetigradeError(
+                    f"{self.path} was started with other settings:{listing(changes)}\n"
+                    "Repeat the first command to resume, or choose another folder with -o."
+                )
+
+    def begin(self, record: RunRecord, samples: Sequence[Sample]) -> None:
+        """Write what the run consists of, unless it was started on other data."""
+        data = [
+            (s.example.source, s.crop.photo_sha256, s.example.grade, s.group, s.split)
+            for s in samples
+        ]
+        checksum = hashlib.sha256(json.dumps(data).encode()).hexdigest()
+        if (stored := self._stored()) and stored.data_sha256 != checksum:
+            raise RetigradeError(
+                f"The labels or photographs have changed since {self.path} was started; "
+                f"{self.split} lists what it had. Restore them, or choose another folder with -o."
+            )
+        record = record.model_copy(update={"data_sha256": checksum})
+        for file, text in (
+            (self.record, record.model_dump_json(indent=2)),
+            (self.recipe, record.recipe.as_toml()),
+        ):
+            with replacing(file) as draft:
+                draft.write_text(text, encoding="utf-8")
+        write_table(self.split, [_split_row(sample) for sample in samples])
+
+    def _stored(self) -> RunRecord | None:
+        if not self.record.exists():
+            return None
+        try:
+            return RunRecord.model_validate_json(self.record.read_bytes())
+        except ValidationError as error:
+            raise RetigradeError(
+                f"{self.record} is damaged or from a newer retigrade:{listing(explain(error))}\n"
+                "Restore it, upgrade, or choose another folder with -o."
+            ) from error
+
+
+def _split_row(sample: Sample) -> dict[str, object]:
+    example = sample.example
+    return {
+        "path": str(example.path.absolute()),
+        "label": example.grade,
+        "source": example.source,
+        "group": sample.group,
+        "split": sample.split,
+    }
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in settings.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat

@@ -1,0 +1,141 @@
+"""From label tables to cropped, grouped and split samples, with every check that precedes a run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from retigrade.datasets import SPLITS, Example, LabelTable, assign_splits, link_groups
+from retigrade.errors import RetigradeError, UnreadablePhotoError, listing, suggestion
+from retigrade.models import Task
+from retigrade.retina import NoFieldOfViewError
+from retigrade.training.crops import CachedCrop, cache_crop
+from retigrade.training.recipe import Recipe
+from retigrade.training.reporter import Reporter
+
+
+@dataclass(frozen=True)
+class Sample:
+    example: Example
+    crop: CachedCrop
+    group: int
+    split: str
+
+
+def in_split(samples: Sequence[Sample], split: str) -> list[Sample]:
+    return [sample for sample in samples if sample.split == split]
+
+
+def grade_counts(samples: Sequence[Sample], task: Task) -> tuple[int, ...]:
+    counts = Counter(sample.example.grade for sample in samples)
+    return tuple(counts[grade] for grade in range(len(task.classes)))
+
+
+def check_tables(tables: Sequence[LabelTable], recipe: Recipe, reporter: Reporter) -> None:
+    """The checks that need no photograph decoded."""
+    for table in tables:
+        taken = ", ".join(f"'{header}' as {role}" for role, header in table.columns.items())
+        reporter.note(f"{table.path}: {len(table.examples)} labelled rows; took {taken}.")
+        if table.unlabelled:
+            rows = ", ".join(map(str, table.unlabelled[:10]))
+            reporter.warn(
+                f"{table.path}: left out {len(table.unlabelled)} with a blank label: "
+                f"row {rows}{', ...' if len(table.unlabelled) > 10 else '.'}"
+            )
+        grades = {example.grade for example in table.examples}
+        if len(grades) == 1:
+            raise RetigradeError(
+                f"{table.path} has a single class: every label is {grades.pop()}. A model cannot "
+                "learn from it. Give a table of real labels, not a sample submission."
+            )
+    sources = [table.source for table in tables]
+    for name in recipe.source_passes:
+        if name not in sources:
+            raise RetigradeError(
+                f"The recipe's source_passes names '{name}', but the tables are "
+                f"{', '.join(sources)}.{suggestion(name, sources)} Add that table or drop the key."
+            )
+
+
+def prepare_samples(
+    tables: Sequence[LabelTable],
+    task: Task,
+    recipe: Recipe,
+    size: int,
+    cache: Path,
+    reporter: Reporter,
+) -> list[Sample]:
+    examples, crops = _crop_all(tables, size, cache, reporter)
+    groups = link_groups(examples, [crop.fingerprint for crop in crops])
+    splits = assign_splits(examples, groups, recipe.val_share, recipe.test_share, recipe.seed)
+    samples = [Sample(*parts) for parts in zip(examples, crops, groups, splits, strict=True)]
+    for split in SPLITS:
+        counts = grade_counts(in_split(samples, split), task)
+        reporter.note(f"{split}: {sum(counts)} photographs, by grade {list(counts)}")
+    _check_splits(samples, task, reporter)
+    return samples
+
+
+def _crop_all(
+    tables: Sequence[LabelTable], size: int, cache: Path, reporter: Reporter
+) -> tuple[list[Example], list[CachedCrop]]:
+    examples, crops, unreadable, blank = [], [], [], []
+    pool = ThreadPoolExecutor(cv2.getNumberOfCPUs())
+    try:
+        jobs = [
+            (table, example, pool.submit(cache_crop, example.path, size, cache))
+            for table in tables
+            for example in table.examples
+        ]
+        for done, (table, example, job) in enumerate(jobs, start=1):
+            place = f"{table.path} row {example.row}, {example.path}"
+            try:
+                crops.append(job.result())
+                examples.append(example)
+            except UnreadablePhotoError as error:
+                unreadable.append(f"{place}: {error}")
+            except NoFieldOfViewError as error:
+                blank.append(f"{place}: {error}")
+            reporter.progress("Cropping", done, len(jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if unreadable:
+        raise RetigradeError(
+            f"These photographs are unreadable:{listing(unreadable)}\n"
+            "Replace them, or remove their rows."
+        )
+    if blank:
+        reporter.warn(f"Left out {len(blank)} with no field of view:{listing(blank)}")
+    return examples, crops
+
+
+def _check_splits(samples: Sequence[Sample], task: Task, reporter: Reporter) -> None:
+    counts = grade_counts(in_split(samples, "train"), task)
+    if sum(map(bool, counts)) < 2:
+        raise RetigradeError(
+            "The train split has a single class, or none. Add photographs of other grades to it, "
+            "and check the split, patient and group columns."
+        )
+    if not in_split(samples, "val"):
+        raise RetigradeError(
+            "There are too few patients or groups to hold any out for validation. Add some, or "
+            "mark rows as 'val' in a split column."
+        )
+    if absent := [str(grade) for grade, count in enumerate(counts) if not count]:
+        reporter.warn(f"No training photograph has grade {', '.join(absent)}: it cannot be learnt.")
+    groups = defaultdict(list)
+    for sample in samples:
+        groups[sample.group].append(sample)
+    crossing = [
+        ", ".join(f"{s.example.source} row {s.example.row} ({s.split})" for s in group[:6])
+        for group in groups.values()
+        if len({sample.split for sample in group}) > 1
+    ]
+    if crossing:
+        reporter.warn(
+            f"The split column is obeyed, but it divides {len(crossing)} patients, groups or "
+            f"copies, which flatters the figures:{listing(crossing)}"
+        )
