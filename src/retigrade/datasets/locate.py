@@ -28,22 +28,30 @@ class PhotoIndex:
             return []
         wanted = _folded(typed.name)
         found = self._by_name.get(wanted) or self._by_number.get(wanted.lstrip("0"), [])
-        # Where a name recurs, as in train/1.jpg and test/1.jpg, its folders must tell them apart.
-        for depth in range(2, len(typed.parts) + 1):
-            folder = _folded(typed.parts[-depth])
-            nearer = [
-                p for p in found if len(p.parts) >= depth and _folded(p.parts[-depth]) == folder
-            ]
-            found = nearer or found
+        # A folder that exists here must match: train/1.jpg is never test/1.jpg. Others are
+        # another computer's, and say nothing.
+        for folder in self._folders.intersection(map(_folded, typed.parent.parts)):
+            found = [path for path in found if folder in self._folders_of(path)]
         return found
+
+    def _folders_of(self, path: Path) -> set[str]:
+        return set(map(_folded, path.relative_to(self.folder).parent.parts))
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {folder for path in self._files for folder in self._folders_of(path)}
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        files = map(Path, find_files(str(self.folder)))
+        return [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
-        for path in map(Path, find_files(str(self.folder))):
-            if path.suffix.lower() in PICTURE_SUFFIXES:
-                index[_folded(path.name)].append(path)
-                index[_folded(path.stem)].append(path)
+        for path in self._files:
+            index[_folded(path.name)].append(path)
+            index[_folded(path.stem)].append(path)
         return index
 
     @cached_property

@@ -1,7 +1,7 @@
 """Train, validation and test splits that no patient, group or copy crosses."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from retigrade.datasets.labels import Example
 SPLITS = ("train", "val", "test")
 
 
-def link_groups(examples: Sequence[Example], contents: Sequence[Hashable]) -> list[int]:
-    """Number the examples so that those which share a patient, group or content share a number.
+def link_groups(examples: Sequence[Example], copies: Iterable[Iterable[int]]) -> list[int]:
+    """Number the examples so that those of one patient, group or photograph share a number.
 
+    `copies` gives for each example the positions of its copies.
     Patient 1 of one source is not patient 1 of another.
     """
     leaders = list(range(len(examples)))
@@ -23,12 +24,16 @@ def link_groups(examples: Sequence[Example], contents: Sequence[Hashable]) -> li
             i = leaders[i]
         return i
 
-    first: dict[Hashable, int] = {}
-    for i, (example, content) in enumerate(zip(examples, contents, strict=True)):
-        names = (("patient", example.patient), ("group", example.group))
-        ties = [(kind, example.source, name.casefold()) for kind, name in names if name]
-        for tie in (content, *ties):
-            earlier, later = sorted((leader(first.setdefault(tie, i)), leader(i)))
+    first: dict[tuple[str, str, str], int] = {}
+    for i, (example, same) in enumerate(zip(examples, copies, strict=True)):
+        # A spreadsheet may have turned patient 00417 into 417 in some of the rows.
+        related = [
+            first.setdefault((kind, example.source, name.casefold().lstrip("0")), i)
+            for kind, name in (("patient", example.patient), ("group", example.group))
+            if name
+        ]
+        for other in (*same, *related):
+            earlier, later = sorted((leader(int(other)), leader(i)))
             leaders[later] = earlier
     return [leader(i) for i in range(len(examples))]
 
@@ -64,7 +69,7 @@ def assign_splits(
             for i in group:
                 splits[i] = neediest
 
-    deal("", {"train": 1 - val_share - test_share, "val": val_share, "test": test_share})
     if "val" not in splits:
         deal("train", {"train": 1 - val_share, "val": val_share})
+    deal("", {"train": 1 - val_share - test_share, "val": val_share, "test": test_share})
     return splits

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from retigrade.errors import RetigradeError
 
@@ -47,7 +47,7 @@ def is_picture(path: Path) -> bool:
     try:
         with Image.open(path):
             return True
-    except Image.DecompressionBombError:
-        return True
-    except (OSError, ValueError):
+    except UnidentifiedImageError:
         return False
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return True  # it may be one, and reading it will give the reason

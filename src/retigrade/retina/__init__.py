@@ -2,7 +2,7 @@
 
 from retigrade.retina.crop import Crop, crop_retina, read_crop
 from retigrade.retina.field_of_view import FieldOfView, NoFieldOfViewError, find_field_of_view
-from retigrade.retina.fingerprint import fingerprint
+from retigrade.retina.fingerprint import find_copies, fingerprint
 from retigrade.retina.fourier import perturb_low_frequencies
 from retigrade.retina.inputs import network_image, network_priors
 from retigrade.retina.mask import highlights, soft_mask
@@ -13,6 +13,7 @@ __all__ = [
     "FieldOfView",
     "NoFieldOfViewError",
     "crop_retina",
+    "find_copies",
     "find_field_of_view",
     "fingerprint",
     "frangi",

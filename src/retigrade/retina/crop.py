@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from retigrade.photos import read_photo
-from retigrade.retina.field_of_view import find_field_of_view
+from retigrade.retina.field_of_view import NoFieldOfViewError, find_field_of_view
 
 # The outermost pixels blend with the surround, whose colour must not reach the network.
 _RIM_MARGIN = 0.02
+_MIN_FILL = 0.2
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ def crop_retina(photo: np.ndarray, size: int) -> Crop:
     x = low[0] + (steps - left) * extent[0] / width
     y = low[1] + (steps - top) * extent[1] / height
     inside = field.contains(x[None, :], y[:, None], _RIM_MARGIN)
+    if inside.mean() < _MIN_FILL:
+        raise NoFieldOfViewError("the picture shows only a sliver of light; take it again")
     return Crop(pixels * inside[..., None], inside)
 
 

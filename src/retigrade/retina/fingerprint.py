@@ -1,10 +1,15 @@
 """A hash by which a photograph is known again after it was renamed, resized or saved anew."""
 
+from collections.abc import Iterator, Sequence
+
 import cv2
 import numpy as np
 
 from retigrade.retina.crop import Crop
 from retigrade.retina.illumination import local_contrast
+
+# Resized and recompressed copies were within this many bits, and other eyes far beyond it.
+_COPY_DISTANCE = 24
 
 
 def fingerprint(crop: Crop) -> str:
@@ -16,3 +21,15 @@ def fingerprint(crop: Crop) -> str:
     small = cv2.resize(local_contrast(crop)[..., 1], (64, 64), interpolation=cv2.INTER_AREA)
     taper = np.outer(np.hanning(64), np.hanning(64))  # the rim is the camera's, not the eye's
     return np.packbits(cv2.dct(small * taper)[4:20, 4:20] > 0).tobytes().hex()
+
+
+def find_copies(fingerprints: Sequence[str], among: Sequence[str]) -> Iterator[np.ndarray]:
+    """For each fingerprint, the positions in `among` of those that show the same photograph."""
+    known = _words(among).T.copy()
+    for words in _words(fingerprints):
+        distances = np.bitwise_count(known ^ words[:, None]).sum(axis=0, dtype=np.uint16)
+        yield np.flatnonzero(distances <= _COPY_DISTANCE)
+
+
+def _words(fingerprints: Sequence[str]) -> np.ndarray:
+    return np.frombuffer(bytes.fromhex("".join(fingerprints)), np.uint64).reshape(-1, 4)

@@ -16,7 +16,13 @@ MAX_BYTES = 200_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER_WITHIN = 30  # rows
 
-Grid = list[list[str]]
+
+@dataclass(frozen=True)
+class _Reading:
+    """One sheet, or the text split at one separator, as far as that worked."""
+
+    rows: list[list[str]]
+    fault: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,49 +50,58 @@ def read_table(path: Path, header_score: Callable[[Sequence[str]], int]) -> Tabl
     try:
         if path.stat().st_size > MAX_BYTES:
             raise RetigradeError(f"{path} is past the limit of {MAX_BYTES:,} bytes for a table.")
-        grids = list(_sheets(path) if path.suffix.lower() in _WORKBOOKS else _splittings(path))
+        readings = list(_sheets(path) if path.suffix.lower() in _WORKBOOKS else _splittings(path))
     except OSError as error:
         reason = error.strerror or error
         raise RetigradeError(f"{path} cannot be opened: {reason}. Check the path.") from error
-    except (CalamineError, csv.Error) as error:
+    except CalamineError as error:
         raise RetigradeError(
             f"{path} cannot be read as a table: {error}. Save it again as CSV or Excel."
         ) from error
     candidates = [
-        ((header_score(cells), sum(map(bool, cells))), grid, place)
-        for grid in grids
-        for place, cells in enumerate(grid[:_HEADER_WITHIN])
+        ((header_score(cells), sum(map(bool, cells))), reading, place)
+        for reading in readings
+        for place, cells in enumerate(reading.rows[:_HEADER_WITHIN])
         if any(cells)
     ]
+    nothing = ((0, 0), readings[0], -1)
+    (score, _), best, place = max(candidates, key=lambda candidate: candidate[0], default=nothing)
+    if best.fault:
+        raise RetigradeError(f"{path} {best.fault}. Look for a stray quotation mark there.")
     if not candidates:
         raise RetigradeError(f"{path} is empty. It needs a header and a row for each photograph.")
-    best, grid, place = max(candidates, key=lambda candidate: candidate[0])
-    if best[0] and any(rank[0] == best[0] and other is not grid for rank, other, _ in candidates):
+    if score and any(rank[0] == score and other is not best for rank, other, _ in candidates):
         raise RetigradeError(f"{path} holds more than one such table. Save each as its own file.")
-    header = grid[place]
+    header = best.rows[place]
     rows = (
         Row(number, (*cells, *[""] * (len(header) - len(cells))))
-        for number, cells in enumerate(grid[place + 1 :], start=place + 2)
+        for number, cells in enumerate(best.rows[place + 1 :], start=place + 2)
         if any(cells) and cells != header
     )
     return Table(tuple(header), tuple(rows))
 
 
-def _splittings(path: Path) -> Iterator[Grid]:
+def _splittings(path: Path) -> Iterator[_Reading]:
     decoded = charset_normalizer.from_path(path).best()
     if decoded is None:
         raise RetigradeError(f"{path} is not text. Save the table as CSV or Excel.")
     for separator in ",;\t|":
         lines = io.StringIO(str(decoded), newline="")
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        yield [[cell.strip() for cell in cells] for cells in reader]
+        rows, fault = [], ""
+        try:
+            # Strict, or a quotation mark that is never closed would swallow the rows below it.
+            for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+                rows.append([cell.strip() for cell in cells])
+        except csv.Error as error:
+            fault = f"cannot be read from row {len(rows) + 1}: {error}"
+        yield _Reading(rows, fault)
 
 
-def _sheets(path: Path) -> Iterator[Grid]:
+def _sheets(path: Path) -> Iterator[_Reading]:
     with CalamineWorkbook.from_path(path) as workbook:
         for name in workbook.sheet_names:
             rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            yield [[_as_typed(cell) for cell in cells] for cells in rows]
+            yield _Reading([[_as_typed(cell) for cell in cells] for cells in rows])
 
 
 def _as_typed(cell: object) -> str:

@@ -36,7 +36,8 @@ def _resample(pixels: np.ndarray, inside: np.ndarray, rng: np.random.Generator) 
         small = cv2.resize(picture, (coarse, coarse), interpolation=cv2.INTER_AREA)
         return cv2.resize(small, (side, side), interpolation=cv2.INTER_CUBIC)
 
-    return _undim(there_and_back(pixels), there_and_back(inside.astype(np.float32)))
+    coverage = there_and_back(inside.astype(np.float32))
+    return _undim(there_and_back(pixels), coverage) * inside[..., None]
 
 
 def _warp(

@@ -22,6 +22,7 @@ from retigrade.models import (
     Thresholds,
     open_model,
 )
+from retigrade.retina import find_copies
 from retigrade.training.export import export
 from retigrade.training.fit import fit
 from retigrade.training.learner import Learner
@@ -80,10 +81,11 @@ def train(
 
 
 def _warn_of_overlap(samples: Sequence[Sample], parent: ModelFolder, reporter: Reporter) -> None:
-    seen = set(parent.description.provenance.fingerprints.get("train", ()))
-    if count := sum(s.split != "train" and s.crop.fingerprint in seen for s in samples):
+    seen = parent.description.provenance.fingerprints.get("train", ())
+    held_out = [sample.crop.fingerprint for sample in samples if sample.split != "train"]
+    if count := sum(len(copies) > 0 for copies in find_copies(held_out, seen)):
         reporter.warn(
-            f"{parent.identity} was trained on at least {count} of the held-out photographs, "
+            f"{parent.identity} was trained on {count} of the held-out photographs, "
             "which flatters the figures."
         )
 

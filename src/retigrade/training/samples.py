@@ -11,7 +11,7 @@ import cv2
 from retigrade.datasets import SPLITS, Example, LabelTable, assign_splits, link_groups
 from retigrade.errors import RetigradeError, UnreadablePhotoError, listing, suggestion
 from retigrade.models import Task
-from retigrade.retina import NoFieldOfViewError
+from retigrade.retina import NoFieldOfViewError, find_copies
 from retigrade.training.crops import CachedCrop, cache_crop
 from retigrade.training.recipe import Recipe
 from retigrade.training.reporter import Reporter
@@ -69,7 +69,8 @@ def prepare_samples(
     reporter: Reporter,
 ) -> list[Sample]:
     examples, crops = _crop_all(tables, size, cache, reporter)
-    groups = link_groups(examples, [crop.fingerprint for crop in crops])
+    fingerprints = [crop.fingerprint for crop in crops]
+    groups = link_groups(examples, find_copies(fingerprints, fingerprints))
     splits = assign_splits(examples, groups, recipe.val_share, recipe.test_share, recipe.seed)
     samples = [Sample(*parts) for parts in zip(examples, crops, groups, splits, strict=True)]
     for split in SPLITS:

@@ -52,12 +52,13 @@ def start_network(recipe: Recipe, task: Task, init: ModelFolder | None, resuming
         raise RetigradeError("freeze_backbone needs a pretrained backbone. Name one with --stem.")
 
     # Batch normalisation lets a backbone take the head's rate; without it, it forgets what it knew.
+    # On APTOS val, DINOv2 did better at 3e-5 than at 1e-4.
     tolerant = any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules())
     recipe = _fill(
         recipe,
         stem=design.options.get("stem", PLAIN_STEM) if design.arch == _PYTSORD else None,
         learning_rate=2.5e-4 if init else 1e-3,
-        backbone_rate_share=1.0 if tolerant or origin == "random" else 0.05,
+        backbone_rate_share=1.0 if tolerant or origin == "random" else 0.03,
     )
     preprocessing = Preprocessing(
         **recipe.model_dump(include={"size", "even_light", "mask_softness"}),

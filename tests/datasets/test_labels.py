@@ -1,0 +1,123 @@
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pytest
+
+from retigrade.datasets import Scale, parse_label_map, read_labels
+from retigrade.errors import RetigradeError
+
+FILES = ["0709652336e2.png", "00417.JPG", "sub/rétine, gauche.tif", "b.v2.jpeg"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in (*FILES, "train/1.jpg", "test/1.jpg"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    return tmp_path
+
+
+def read(folder, content, name="labels.csv", label_map=None, **options):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_labels([folder / name], Scale.of(label_map or {}), **options)[0]
+
+
+def pairs(table):
+    return [(e.path.relative_to(table.path.parent).as_posix(), e.grade) for e in table.examples]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_table_reads_the_same_however_it_was_saved(folder, seed):
+    rng = np.random.default_rng(seed)
+
+    def either(*choices):
+        return choices[rng.integers(len(choices))]
+
+    rows = [
+        [either("image", "Image name", "ID_CODE"), either("grade", "Retinopathy grade "), "note"],
+        [either(FILES[0], "0709652336e2"), either("0", "No_DR", "0.0"), 'a "b"; c'],
+        [either(FILES[1], "00417.jpg", "417"), either("2", "2,0", " Moderate"), "two\nlines"],
+        [either(FILES[2], "C:\\sub\\rétine, gauche.tif"), either("4", "PDR"), ""],
+        [either(FILES[3], "b.v2"), either("1", "mild NPDR"), "x"],
+    ]
+    order = rng.permutation(3)
+    rows = [[row[i] for i in order] + [""] * (seed % 3) for row in rows]
+    rows.insert(rng.integers(1, 5), either([], ["", "", ""], rows[0]))
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=either(*",;\t|"), lineterminator=either("\n", "\r\n"))
+    writer.writerows(either([], [["Grades, March; final"], []]) + rows)
+    table = read(folder, text.getvalue().encode(either("utf-8", "utf-8-sig", "utf-16")))
+    assert pairs(table) == list(zip(FILES, [0, 2, 4, 1], strict=True))
+
+
+def test_a_workbook_with_a_title_and_numbers_for_ids(folder):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes only"])
+    sheet = workbook.create_sheet()
+    for row in (["Screening"], [], ["Photo", "Level"], [417, 3.0], ["b.v2", None], [FILES[0], 0]):
+        sheet.append(row)
+    workbook.save(content := io.BytesIO())
+    table = read(folder, content.getvalue(), "labels.xlsx")
+    assert pairs(table) == [("00417.JPG", 3), (FILES[0], 0)]
+    assert table.unlabelled == (5,)
+
+
+def test_every_faulty_row_is_named_at_once(folder):
+    rows = "gone.jpg,1,train\n417,5,train\n1.jpg,0,val\nb.v2,-1,val\n417,0,tset\n417,2,5,val\n"
+    with pytest.raises(RetigradeError) as error:
+        read(folder, "image,grade,split\n" + rows)
+    for text in (
+        "labels.csv",
+        "row 2: the photograph 'gone.jpg' is missing",
+        "row 3: '5' is not a known label",
+        "row 4: '1.jpg' could be",
+        "row 5: '-1' is not a known label",
+        "row 6: 'tset' is not a split",
+        "row 7: it has more cells",
+        "--images",
+        "--label-map",
+    ):
+        assert text in str(error.value)
+
+
+def test_folders_tell_files_of_one_name_apart(folder):
+    table = read(folder, "image,grade\nD:\\Train\\1.jpg,0\ntest/1,3\n")
+    assert pairs(table) == [("train/1.jpg", 0), ("test/1.jpg", 3)]
+
+
+def test_a_wrong_folder_is_not_mended_with_another_folder_s_file(folder):
+    (folder / "test" / "2.jpg").touch()
+    with pytest.raises(RetigradeError, match=r"'train/2\.jpg' is missing"):
+        read(folder, "image,grade\ntrain/2.jpg,0\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ('image,grade,note\n417,1,"blurred\nb.v2,0,\n', "row 2.*quotation mark"),
+        ("image,grade\n", "no labelled row"),
+        ("image,severity\n417,1\n", "no 'grade' column among 'image', 'severity'.*--target"),
+        ("image,level,diagnosis\n417,1,2\n", "could be in columns 'level' and 'diagnosis'"),
+        (bytes(range(256)) * 4, "not text"),
+    ],
+)
+def test_an_unusable_table_is_explained(folder, content, message):
+    with pytest.raises(RetigradeError, match=message):
+        read(folder, content)
+
+
+def test_another_column_on_another_scale(folder):
+    label_map = parse_label_map("R0=0, R1=1,R2=2,R3A=3,R3S=3,M=4")
+    table = read(folder, "image,grade,UK\n417,0,r3a\n", label_map=label_map, target="uk")
+    assert pairs(table) == [("00417.JPG", 3)]
+    task = Scale.of({"R0": 0, "R1": 1, "R2": 2, "R3": 2}, refer_from=1).task
+    assert (task.classes, task.refer_from, task.urgent_from) == (("R0", "R1", "R2 or R3"), 1, None)
+
+
+@pytest.mark.parametrize("text", ["R0", "R0=a", "R0=0,R0=1", "R0=0,R1=2", "a=0,b=1,c=2"])
+def test_a_label_map_is_not_guessed_at(text):
+    with pytest.raises(RetigradeError, match="--label-map"):
+        Scale.of(parse_label_map(text))

@@ -1,0 +1,55 @@
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.sparse.csgraph import connected_components
+
+from retigrade.datasets import Example, assign_splits, link_groups
+
+
+def example(grade=0, source="a", **columns):
+    return Example(Path("x"), grade, source, 0, **columns)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_groups_are_the_connected_components_and_never_cross_splits(seed):
+    rng = np.random.default_rng(seed)
+    examples = [
+        example(rng.integers(5), rng.choice(["a", "b"]), patient=str(rng.integers(80) or ""))
+        for _ in range(150)
+    ]
+    contents = rng.integers(900, size=150)
+    tied = [
+        [
+            c == d or (bool(e.patient) and (e.source, e.patient) == (f.source, f.patient))
+            for f, d in zip(examples, contents, strict=True)
+        ]
+        for e, c in zip(examples, contents, strict=True)
+    ]
+    count, expected = connected_components(np.array(tied))
+    groups = link_groups(examples, (np.flatnonzero(contents == c) for c in contents))
+    assert len(set(groups)) == len(set(zip(groups, expected, strict=True))) == count
+    splits = assign_splits(examples, groups, 0.2, 0.2, seed)
+    assert len(set(zip(groups, splits, strict=True))) == count
+    assert Counter(splits) == pytest.approx({"train": 90, "val": 30, "test": 30}, abs=8)
+
+
+def test_each_grade_is_shared_out_and_the_seed_decides_how():
+    examples = [example(0)] * 200 + [example(3)] * 10
+    splits = assign_splits(examples, range(210), 0.2, 0, seed=1)
+    assert Counter(splits[200:]) == {"train": 8, "val": 2}
+    assert splits == assign_splits(examples, range(210), 0.2, 0, seed=1)
+    assert splits != assign_splits(examples, range(210), 0.2, 0, seed=2)
+
+
+def test_a_split_column_is_obeyed_and_passed_on_within_a_group():
+    examples = [example(split=split) for split in ("test", "train", "val", "")]
+    assert assign_splits(examples, [0, 0, 1, 1], 0.2, 0.2, 0) == ["test", "train", "val", "val"]
+
+
+def test_a_missing_val_comes_out_of_train_and_never_out_of_test():
+    examples = [example(split="train")] * 20 + [example(split="test")] * 5
+    splits = assign_splits(examples, range(25), 0.2, 0.2, 0)
+    assert Counter(splits[:20]) == {"train": 16, "val": 4}
+    assert splits[20:] == ["test"] * 5

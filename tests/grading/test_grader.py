@@ -1,0 +1,54 @@
+import pickle
+
+import numpy as np
+import pytest
+from synthetic import DEMO, save
+
+from retigrade import RetigradeError
+from retigrade.grading import decide
+from retigrade.models import RETINOPATHY, Thresholds
+
+
+def test_decisions_worked_out_on_paper():
+    probabilities = np.array(
+        [[0.4, 0, 0.3, 0.2, 0.1], [0.3, 0.3, 0.4, 0, 0], [0, 0, 0.4, 0.3, 0.3], [0.9, 0, 0, 0, 0.1]]
+    )
+    decisions = decide(probabilities, RETINOPATHY, Thresholds())
+    assert decisions.labels.tolist() == [2, 1, 3, 0]
+    assert decisions.p_refer == pytest.approx([0.6, 0.4, 1, 0.1])
+    assert decisions.refer.tolist() == [True, False, True, False]
+    assert decisions.urgent.tolist() == [False, False, True, False]
+    assert decide(probabilities, RETINOPATHY, Thresholds(refer=0.3)).refer.sum() == 3
+
+
+def test_the_bundled_model_finds_a_healthy_eye_healthy(dr):
+    (result,) = dr.grade(DEMO)
+    assert (result.status, result.label, result.decision) == ("graded", 0, "no_refer")
+    assert result.p_0 + result.p_1 + result.p_refer == pytest.approx(1)
+    assert result.p_refer == pytest.approx(result.p_2 + result.p_3 + result.p_4)
+    assert pickle.loads(pickle.dumps(result)) == result
+
+
+def test_files_arrays_and_stacks_give_one_answer(dr, demo, tmp_path):
+    file = save(tmp_path / "a.png", demo, compress_level=1)
+    photos = [str(file), tmp_path, demo, demo / 255, np.stack([demo, demo])]
+    results = dr.grade(iter(photos))
+    assert [result.path for result in results] == [str(file)] * 2 + [None] * 4
+    assert len({result.p_refer for result in results}) == 1
+    embeddings = dr.embed([file, demo, demo[:, ::-1]])
+    assert embeddings.shape == (3, 192)
+    assert (embeddings[0] == embeddings[1]).all()
+    assert (embeddings[0] != embeddings[2]).any()
+
+
+def test_a_bgr_array_is_refused(dr, demo):
+    with pytest.raises(RetigradeError, match="BGR"):
+        dr.grade(demo[..., ::-1])
+
+
+@pytest.mark.parametrize("name", ["gone.jpg", "gone"])
+def test_a_missing_file_has_a_row_but_no_embedding(dr, name):
+    (result,) = dr.grade(name)
+    assert (result.status, result.label, result.p_0) == ("unreadable", None, None)
+    with pytest.raises(RetigradeError, match=name):
+        dr.embed(name)

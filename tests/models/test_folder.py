@@ -1,0 +1,56 @@
+import json
+import shutil
+
+import pytest
+
+from retigrade import RetigradeError, load
+
+
+@pytest.fixture
+def copy(dr, tmp_path):
+    return shutil.copytree(dr.folder.path, tmp_path / "copy")
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.json"])
+@pytest.mark.parametrize("damage", ["missing", "empty", "cut", "changed"])
+def test_a_damaged_file_is_named(copy, name, damage):
+    file = copy / name
+    content = file.read_bytes()
+    file.unlink()
+    if damage != "missing":
+        changed = content[:40] + b"\xff" + content[41:]
+        file.write_bytes({"empty": b"", "cut": content[:-100], "changed": changed}[damage])
+    with pytest.raises(RetigradeError, match=name):
+        load(copy)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda d: d.update(format_version=99), "format version 99.*Upgrade"),
+        (lambda d: d.update(treshold=d.pop("thresholds")), "thresholds: Field required"),
+        (lambda d: d["thresholds"].update(refer=7), "thresholds.refer"),
+        (lambda d: d["calibration"]["offsets"].pop(), "calibration.offsets"),
+        (lambda d: d["preprocessing"].update(size=512), "gives a size"),
+        (lambda d: d["checksums"].clear(), "checksum"),
+    ],
+)
+def test_a_wrong_key_is_named(copy, edit, message):
+    description = json.loads((copy / "model.json").read_text())
+    edit(description)
+    (copy / "model.json").write_text(json.dumps(description))
+    with pytest.raises(RetigradeError, match=message) as error:
+        load(copy)
+    assert "model.json" in str(error.value)
+
+
+def test_a_misspelt_name_gets_a_suggestion():
+    with pytest.raises(RetigradeError, match="Did you mean 'dr'"):
+        load("drr")
+
+
+def test_a_bundled_model_holds_its_weights_once_and_no_path_of_its_maker(dr):
+    files = sorted(dr.folder.path.iterdir())
+    assert [file.name for file in files] == ["model.json", "model.onnx"]
+    for file in files:
+        assert b"site-packages" not in file.read_bytes()

@@ -1,0 +1,104 @@
+import cv2
+import numpy as np
+import pytest
+from synthetic import draw_retina, ellipse
+
+from retigrade.retina import NoFieldOfViewError, crop_retina, find_field_of_view, fingerprint
+
+
+def overlap(field, truth):
+    y, x = np.indices(truth.shape) + 0.5
+    found = field.contains(x, y)
+    return (found & truth).sum() / (found | truth).sum()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_ellipse_is_found_whole_or_cut_off_on_any_surround(seed):
+    rng = np.random.default_rng(seed)
+    height = int(rng.integers(200, 500))
+    ry = height * rng.uniform(0.3, 0.65)
+    radii = (ry * rng.uniform(0.65, 1.2), ry)
+    shape = (height, int(radii[0] * rng.uniform(2.1, 3.5)))
+    centre = tuple(np.array(shape[::-1]) * rng.uniform(0.48, 0.52, 2))
+    photo = draw_retina(seed, 2, shape, centre, radii, surround=[0, 12, 128, 255][seed % 4])
+    field = find_field_of_view(photo)
+    assert overlap(field, ellipse(shape, centre, radii)) > 0.98
+    assert field.radii == pytest.approx(radii, rel=0.02)
+
+
+def test_a_shadow_on_the_rim_and_a_notch_do_not_move_the_ellipse():
+    photo = draw_retina(shape=(300, 400), radii=(140, 140))
+    cv2.circle(photo, (100, 60), 55, (0, 0, 0), -1)
+    cv2.circle(photo, (302, 250), 10, (170, 85, 40), -1)
+    assert overlap(find_field_of_view(photo), ellipse((300, 400), (200, 150), (140, 140))) > 0.98
+
+
+def test_a_retina_that_fills_the_frame_is_kept():
+    photo = draw_retina(shape=(200, 260), radii=(400, 400))
+    assert overlap(find_field_of_view(photo), np.ones((200, 260), bool)) > 0.99
+
+
+@pytest.mark.parametrize("cut", [0, 30])
+def test_a_squashed_retina_is_round_again_and_keeps_its_orientation(cut):
+    photo = draw_retina(shape=(300, 400), radii=(100, 140))
+    cv2.ellipse(photo, (250, 80), (10, 14), 0, 0, 360, (0, 255, 0), -1)
+    crop = crop_retina(photo[cut : 300 - cut], 200)
+    y, x = np.nonzero(crop.pixels[..., 1] > 200)
+    assert (x.mean(), y.mean()) == pytest.approx((150, 50), abs=2)
+    assert np.ptp(x) == pytest.approx(np.ptp(y), abs=2)
+    assert not crop.pixels[~crop.inside].any()
+
+
+def test_frame_surround_and_text_do_not_reach_the_crop(demo):
+    photo = cv2.resize(demo, (600, 600), interpolation=cv2.INTER_AREA)
+    clean = crop_retina(photo, 224)
+    framed = np.pad(photo, ((40, 90), (300, 200), (0, 0)))
+    lettered = cv2.putText(framed.copy(), "DOE 1970", (10, 60), 0, 1.5, (255, 255, 255), 3)
+    white = np.where(framed.max(axis=2, keepdims=True) < 20, np.uint8(255), framed)
+    bordered = np.pad(photo, ((30, 30), (30, 30), (0, 0)), constant_values=255)
+    for variant in (framed, lettered, white, bordered):
+        crop = crop_retina(variant, 224)
+        assert np.abs(crop.pixels.astype(int) - clean.pixels).mean() < 3
+
+
+@pytest.mark.parametrize(
+    "photo",
+    [
+        np.zeros((200, 200, 3), np.uint8),
+        np.random.default_rng(0).integers(0, 8, (200, 200, 3), np.uint8),
+        draw_retina() // 20,
+        np.full((200, 300, 3), 255, np.uint8),
+        np.full((200, 300, 3), (170, 85, 40), np.uint8),
+        np.full((1, 1, 3), 200, np.uint8),
+        draw_retina(shape=(400, 400), radii=(12, 12)),
+    ],
+    ids=["black", "noise", "nearly black", "white", "orange", "one pixel", "a dot"],
+)
+def test_a_picture_of_nothing_has_no_field_of_view(photo):
+    with pytest.raises(NoFieldOfViewError):
+        find_field_of_view(photo)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_picture_gives_a_crop_or_a_reason(seed):
+    rng = np.random.default_rng(seed)
+    blotches = rng.integers(0, 256, (*rng.integers(1, 9, 2), 3), np.uint8)
+    blotches *= rng.random((*blotches.shape[:2], 1)) < 0.6
+    photo = cv2.resize(blotches, np.exp(rng.uniform(3, 7.5, 2)).astype(int), interpolation=seed % 2)
+    try:
+        crop = crop_retina(photo, 64)
+    except NoFieldOfViewError:
+        return
+    assert crop.pixels.shape == (64, 64, 3)
+    assert crop.inside.any()
+
+
+def test_a_fingerprint_survives_saving_anew_but_tells_eyes_apart(demo):
+    def bits_apart(photo):
+        one, other = (int(fingerprint(crop_retina(p, 224)), 16) for p in (demo, photo))
+        return (one ^ other).bit_count()
+
+    small = cv2.resize(demo, (500, 400), interpolation=cv2.INTER_AREA)
+    copy = cv2.imdecode(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 70])[1], 1)
+    assert bits_apart(copy) < 30
+    assert bits_apart(np.ascontiguousarray(demo[::-1, ::-1])) > 90

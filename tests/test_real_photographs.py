@@ -1,0 +1,50 @@
+"""On IDRiD, where a copy lies beside the checkout."""
+
+import re
+
+import numpy as np
+import pytest
+from sklearn.metrics import accuracy_score, cohen_kappa_score, roc_auc_score
+from synthetic import ROOT, SHARED, read_csv
+
+from retigrade.photos import read_photo
+from retigrade.retina import find_field_of_view, fingerprint, read_crop
+
+IDRID = SHARED / "idrid"
+pytestmark = pytest.mark.skipif(not IDRID.is_dir(), reason=f"needs {IDRID}")
+
+
+def test_the_model_card_s_figures_come_from_the_bundled_weights(cli, tmp_path):
+    assert cli("grade", IDRID / "images", "--no-gate", "-o", tmp_path / "rows.csv").status == 0
+    grades = {row["image"]: int(row["grade"]) for row in read_csv(IDRID / "labels.csv")}
+    rows = read_csv(tmp_path / "rows.csv")
+    truth = np.array([grades[row["path"].rpartition("/")[2]] for row in rows])
+    labels = [int(row["label"]) for row in rows]
+    found = [
+        cohen_kappa_score(truth, labels, weights="quadratic"),
+        accuracy_score(truth, labels),
+        roc_auc_score(truth >= 2, [float(row["p_refer"]) for row in rows]),
+    ]
+    card = (ROOT / "docs" / "model-dr.md").read_text(encoding="utf-8")
+    line = next(line for line in card.splitlines() if line.startswith("| IDRiD"))
+    assert found == pytest.approx(list(map(float, re.findall(r"(0\.\d+) \(", line)[:3])), abs=0.005)
+
+
+def test_the_field_of_view_is_the_camera_s_circle_cut_at_top_and_bottom():
+    for file in sorted((IDRID / "images").iterdir())[::10]:
+        photo = read_photo(file)
+        field = find_field_of_view(photo)
+        lit = (photo[len(photo) // 2].max(axis=1) > 20).sum()
+        assert field.radii == pytest.approx((lit / 2, lit / 2), rel=0.03), file.name
+        assert field.box[1::2] == pytest.approx((0, len(photo)), abs=3), file.name
+
+
+def test_a_12_megapixel_file_and_its_small_copy_are_one_photograph(dr):
+    large = sorted((IDRID / "full-size").iterdir())
+    small = [IDRID / "images" / file.name for file in large]
+    one, other = ([result.p_refer for result in dr.grade(files)] for files in (large, small))
+    assert one == pytest.approx(other, abs=0.15)
+    one, other = ([int(fingerprint(read_crop(f, 224)), 16) for f in fs] for fs in (large, small))
+    distance = np.array([[(a ^ b).bit_count() for a in one] for b in other])
+    assert distance.diagonal().max() < 30
+    assert distance[~np.eye(len(large), dtype=bool)].min() > 70
