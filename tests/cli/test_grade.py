@@ -95,3 +95,17 @@ retigrade.load().grade({str(DEMO)!r})
 print([name for name in ("torch", "timm", "onnx", "scipy", "matplotlib") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_locked_folder_gets_a_row_and_the_batch_goes_on(cli, tmp_path, monkeypatch):
+    save(tmp_path / "day" / "z.png", draw_retina())
+    (tmp_path / "day" / "locked").mkdir()
+
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert cli("grade", "day", "-o", "rows.csv").status == 1
+    assert [row["status"] for row in read_csv(tmp_path / "rows.csv")] == ["unreadable", "graded"]

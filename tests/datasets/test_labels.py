@@ -91,6 +91,8 @@ def test_a_wrong_folder_is_not_mended_with_another_folder_s_file(folder):
     (folder / "test" / "2.jpg").touch()
     with pytest.raises(RetigradeError, match=r"'train/2\.jpg' is missing"):
         read(folder, "image,grade\ntrain/2.jpg,0\n")
+    with pytest.raises(RetigradeError, match=r"row 3: 'test/1\.jpg' and 'train/1\.jpg' both"):
+        read(folder, "image,grade\ntrain/1.jpg,0\ntest/1.jpg,2\n", images=folder / "train")
 
 
 @pytest.mark.parametrize(
@@ -117,7 +119,7 @@ def test_another_column_on_another_scale(folder):
     assert (task.classes, task.refer_from, task.urgent_from) == (("R0", "R1", "R2 or R3"), 1, None)
 
 
-@pytest.mark.parametrize("text", ["R0", "R0=a", "R0=0,R0=1", "R0=0,R1=2", "a=0,b=1,c=2"])
+@pytest.mark.parametrize("text", ["R0", "R0=a", "R0=0,R0=1", "R0=0,R1=2", "a=0,b=1,c=2", "a=0,A=1"])
 def test_a_label_map_is_not_guessed_at(text):
     with pytest.raises(RetigradeError, match="--label-map"):
         Scale.of(parse_label_map(text))

@@ -53,3 +53,13 @@ def test_a_missing_val_comes_out_of_train_and_never_out_of_test():
     splits = assign_splits(examples, range(25), 0.2, 0.2, 0)
     assert Counter(splits[:20]) == {"train": 16, "val": 4}
     assert splits[20:] == ["test"] * 5
+
+
+def test_a_few_blank_splits_do_not_stand_in_for_val():
+    splits = assign_splits([example(split="train")] * 50 + [example()] * 4, range(54), 0.2, 0.2, 0)
+    assert splits[:50].count("val") == 10
+
+
+def test_a_patient_s_leading_zeros_do_not_matter():
+    examples = [example(patient=name) for name in ("00417", "417", "4170")]
+    assert link_groups(examples, [()] * 3) == [0, 0, 2]

@@ -104,6 +104,7 @@ def test_any_stem_gives_a_class_map_whose_mean_is_the_logits(options, size, grid
     ("name", "options"),
     [
         ("resnet10t", {}),
+        ("crossvit_tiny_240", {}),
         (
             "vit_tiny_patch16_224",
             {"img_size": 64, "depth": 1, "global_pool": "avg", "fc_norm": False},

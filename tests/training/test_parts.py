@@ -2,13 +2,14 @@ from collections import Counter
 from pathlib import Path
 from unittest.mock import Mock
 
+import cv2
 import numpy as np
 import pytest
 import torch
-from synthetic import draw_retina, save
+from synthetic import draw_clinic, draw_retina, save
 
-from retigrade.datasets import Example
-from retigrade.models import Figures, Preprocessing
+from retigrade.datasets import Example, Scale, read_labels
+from retigrade.models import RETINOPATHY, Figures, Preprocessing
 from retigrade.retina import Crop, crop_retina, read_crop
 from retigrade.training import Recipe, load_recipe
 from retigrade.training.augmentation import augment
@@ -16,7 +17,7 @@ from retigrade.training.batches import Batches, draw_epoch
 from retigrade.training.crops import cache_crop
 from retigrade.training.fit import hardware
 from retigrade.training.recipe import Augmentation
-from retigrade.training.samples import Sample
+from retigrade.training.samples import Sample, prepare_samples
 from retigrade.training.scores import warn_of_collapse
 
 
@@ -87,3 +88,14 @@ def test_cuda_is_taken_with_mixed_precision(monkeypatch, native, precision):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: native)
     assert hardware() == {"accelerator": "cuda", "precision": precision}
+
+
+def test_a_copy_saved_anew_stays_with_its_original(demo, tmp_path):
+    table = draw_clinic(tmp_path, patients=10)
+    save(tmp_path / "original.jpg", demo, quality=95)
+    save(tmp_path / "copy.jpg", cv2.resize(demo, (600, 600), interpolation=cv2.INTER_AREA))
+    table.write_text(table.read_text() + "original.jpg,0,A\ncopy.jpg,0,B\n")
+    tables = read_labels([table], Scale.of({}))
+    samples = prepare_samples(tables, RETINOPATHY, Recipe(), 224, tmp_path / "crops", Mock())
+    assert samples[-1].group == samples[-2].group
+    assert len({sample.group for sample in samples}) == 11

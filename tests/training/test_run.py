@@ -49,11 +49,20 @@ def test_the_run_keeps_patients_together_and_the_model_names_none(run):
 def test_a_killed_run_resumes_and_ends_as_an_uninterrupted_one(run, clinic, quick_recipe, tmp_path):
     folder = tmp_path / run.name
     command = [sys.executable, "-m", "retigrade", "train", clinic, "--recipe", quick_recipe]
-    with subprocess.Popen([*command, "-o", folder], stderr=subprocess.DEVNULL) as process:
-        while not (folder / "history.csv").exists() and process.poll() is None:
-            time.sleep(0.02)
-        process.kill()
-    done = len(read_csv(folder / "history.csv"))
+
+    def stop_after(epochs, stop):
+        history = folder / "history.csv"
+        with subprocess.Popen([*command, "-o", folder], stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and not (
+                history.exists() and read_csv(history)[epochs - 1 :]
+            ):
+                time.sleep(0.02)
+            stop(process)
+        return process.returncode, len(read_csv(history))
+
+    status, done = stop_after(1, subprocess.Popen.terminate)
+    assert status == 143
+    _, done = stop_after(done + 1, subprocess.Popen.kill)
     assert done < len(read_csv(run / "history.csv"))
 
     resumed = subprocess.run([*command, "-o", folder], capture_output=True, text=True, check=True)

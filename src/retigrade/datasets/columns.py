@@ -16,7 +16,10 @@ _NAMES = {
         *("label", "level", "diagnosis"),
         *("drgrade", "drlevel", "retinopathygrade", "adjudicateddrgrade"),
     ),
-    "patient": ("patientid", "patientno", "patientnumber", "subject", "subjectid", "mrn"),
+    "patient": (
+        *("patientid", "patientno", "patientnumber", "patientcode"),
+        *("pid", "subject", "subjectid", "mrn"),
+    ),
     "group": ("groupid",),
     "split": (),
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from retigrade.datasets.columns import find_columns, header_score
 from retigrade.datasets.locate import PhotoIndex
@@ -53,8 +53,13 @@ def read_labels(
 
 def _source_names(paths: Sequence[Path]) -> list[str]:
     """`aptos/labels.csv` is `aptos`, and `clinic.csv` is `clinic`."""
-    names = [p.absolute().parent.name if p.stem == "labels" else p.stem for p in paths]
+    names = [p.parent.resolve().name if p.stem == "labels" else p.stem for p in paths]
     return [f"{name}-{i + 1}" if names.count(name) > 1 else name for i, name in enumerate(names)]
+
+
+def _in_other_folders(one: PureWindowsPath, other: str) -> bool:
+    folders = {one.parent.name.casefold(), PureWindowsPath(other).parent.name.casefold()}
+    return len(folders - {""}) > 1
 
 
 def _read_one(
@@ -64,6 +69,7 @@ def _read_one(
     columns = find_columns(path, table.header, target)
     examples, unlabelled, faults = [], [], []
     remedies: dict[str, None] = {}
+    first_named: dict[Path, PureWindowsPath] = {}  # which reads both kinds of slash
 
     def fault(row: int, text: str, remedy: str) -> None:
         faults.append(f"row {row}: {text}")
@@ -101,6 +107,12 @@ def _read_one(
                 row.number,
                 f"'{name}' could be {found[0]} or {found[1]}",
                 "Give the folder and extension of a name that several files share.",
+            )
+        elif _in_other_folders(first_named.setdefault(found[0], PureWindowsPath(name)), name):
+            fault(
+                row.number,
+                f"'{name}' and '{first_named[found[0]].as_posix()}' both lead to {found[0]}",
+                "Give --images the folder that holds all the folders which the table names.",
             )
         elif grade is not None and split is not None:
             patient, group = cells.get("patient", ""), cells.get("group", "")

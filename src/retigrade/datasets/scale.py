@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from retigrade.errors import RetigradeError
 from retigrade.models import RETINOPATHY, Task
-from retigrade.tables import header_key
 
 _WORDS = (
     ("no DR", "no retinopathy", "normal"),
@@ -49,7 +48,11 @@ class Scale:
             raise RetigradeError(f"--refer-from must be a grade from 1 to {len(classes) - 1}.")
         urgent_from = RETINOPATHY.urgent_from if len(classes) == len(RETINOPATHY.classes) else None
         task = Task(classes=classes, refer_from=refer_from, urgent_from=urgent_from)
-        return cls(task, {_label_key(label): grade for label, grade in label_map.items()})
+        grades = {_label_key(label): grade for label, grade in label_map.items()}
+        for label, grade in label_map.items():
+            if grades[_label_key(label)] != grade:
+                raise RetigradeError(f"--label-map gives '{label}' two grades. Give it one.")
+        return cls(task, grades)
 
     def grade(self, label: str) -> int | None:
         """None for a label that is not on the scale."""
@@ -59,8 +62,8 @@ class Scale:
 def _label_key(label: str) -> str:
     if whole := re.fullmatch(r"0*(\d+)([.,]0*)?", label):
         return whole[1]
-    # Punctuation matters beside a digit: -1 is not 1, and 2+ is not 2.
-    return label.casefold() if re.search(r"\d", label) else header_key(label) or label
+    # Only what parts two words is ignored: -1 is not 1, and DR+ is not DR++.
+    return re.sub(r"(?<=[a-z])[\s_-]+(?=[a-z])", "", label.casefold())
 
 
 def parse_label_map(text: str) -> dict[str, int]:

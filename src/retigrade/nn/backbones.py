@@ -4,6 +4,8 @@ from typing import Any
 
 import timm
 from timm.models import get_pretrained_cfg, is_model, split_model_name_tag
+from timm.models.efficientnet import EfficientNetFeatures
+from timm.models.mobilenetv3 import MobileNetV3Features
 from torch import Tensor, nn
 
 from retigrade.nn import dinov2
@@ -55,6 +57,9 @@ class Backbone(nn.Module):
         features: Any = create_timm_model(
             name, pretrained, img_size, out_indices=(depth - 1,), **options
         )
+        if isinstance(features, EfficientNetFeatures | MobileNetV3Features):
+            # These two would run their later stages for nothing.
+            features.blocks = features.blocks[: features.feature_info.info[depth - 1]["stage"]]
         self.features = features
         self.channels: int = features.feature_info.channels()[0]
         self.pretrained_cfg: dict[str, Any] = features.pretrained_cfg

@@ -35,7 +35,13 @@ class Readout(nn.Module):
     def forward(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """Logits, embedding and class map (B, classes, h, w)."""
         features = self._features(image, priors)
-        return *self._heads(features), self._class_map(features)
+        logits, embedding = self._heads(features)
+        try:
+            class_map = self._class_map(features)
+        except (AttributeError, IndexError, RuntimeError):
+            # Some heads, such as CrossViT's, cannot take one token. Their map has a single cell.
+            class_map = logits[..., None, None]
+        return logits, embedding, class_map
 
     def _features(self, image: Tensor, priors: Tensor | None) -> Tensor:
         inputs = (image, priors) if self.takes_priors else (image,)

@@ -21,19 +21,19 @@ def find_files(path: str) -> list[str]:
         return [path]
     if not Path(path).is_dir():
         raise RetigradeError(f"{path} is neither a file nor a folder. Check the path.")
-    try:
-        return list(_walk(path, frozenset()))
-    except OSError as error:
-        raise RetigradeError(
-            f"{error.filename} cannot be listed: {error.strerror}. Check its permissions."
-        ) from error
+    return list(_walk(path, frozenset()))
 
 
 def _walk(folder: str, ancestors: frozenset[Path]) -> Iterator[str]:
     place = Path(folder).resolve()
     if place in ancestors:  # a link back up the tree
         return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        yield folder  # it gets a row of its own, as unreadable, and the others go on
+        return
+    for entry in entries:
         if entry.is_dir():
             yield from _walk(entry.path, ancestors | {place})
         elif entry.is_file() or entry.is_symlink():

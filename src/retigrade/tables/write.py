@@ -17,6 +17,13 @@ def check_output(path: Path) -> None:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise RetigradeError(f"{path} cannot be written in {folder}. Choose another folder.")
+    if path.exists():
+        try:
+            path.open("a").close()
+        except OSError as error:
+            raise RetigradeError(
+                f"{path} cannot be written: {error.strerror}. Close it, or name another file."
+            ) from error
 
 
 def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:

@@ -99,5 +99,5 @@ def check_export(
                 raise RetigradeError(
                     f"The exported model's {name} differs from the eager one's by {error:.3g}, so "
                     "no model was written. Upgrade torch, onnxscript and onnxruntime, and repeat "
-                    "the command: it resumes from the checkpoint."
+                    "the command: finished epochs are kept."
                 )

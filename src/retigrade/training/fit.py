@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +30,7 @@ class _Chronicle(Callback):
     def on_train_epoch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         with replacing(self.folder.checkpoint) as draft:
             trainer.save_checkpoint(draft, weights_only=False)
-        write_history(self.learner.history, self.folder)
+        write_history(self.learner.history, self.folder, self.reporter)
         self.reporter.note(describe_epoch(self.learner.history[-1], self.learner.recipe.epochs))
 
 
@@ -78,10 +79,21 @@ def fit(learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        trainer.fit(learner, ckpt_path=folder.checkpoint if resuming else None, weights_only=True)
-    if trainer.interrupted or len(learner.history) < learner.recipe.epochs:
-        raise KeyboardInterrupt
-    write_history(learner.history, folder)  # a kill may have fallen between checkpoint and history
+        try:
+            checkpoint = folder.checkpoint if resuming else None
+            trainer.fit(learner, ckpt_path=checkpoint, weights_only=True)
+        except torch.OutOfMemoryError as error:
+            raise RetigradeError(
+                "The GPU ran out of memory. Lower --size, or batch_size in a recipe."
+            ) from error
+        except SystemExit:
+            # Lightning would end the process without a word, and after SIGTERM with status 0.
+            reporter.note("Stopped. The same command resumes after the last finished epoch.")
+            if trainer.received_sigterm:
+                raise SystemExit(128 + signal.SIGTERM) from None
+            raise KeyboardInterrupt from None
+    # A kill may have fallen between the last checkpoint and its history.
+    write_history(learner.history, folder, reporter)
 
 
 def _epochs_done(folder: RunFolder) -> int:

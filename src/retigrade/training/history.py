@@ -1,13 +1,16 @@
 """A run's figures by epoch: as a line of text, a table and learning curves."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from retigrade.errors import RetigradeError
 from retigrade.files import replacing
 from retigrade.tables import write_table
+from retigrade.training.reporter import Reporter
 from retigrade.training.run_folder import RunFolder
 
 Epoch = Mapping[str, float | None]
@@ -28,8 +31,16 @@ def describe_epoch(epoch: Epoch, epochs: int) -> str:
     return f"Epoch {epoch['epoch']} of {epochs}: {shown}"
 
 
-def write_history(history: Sequence[Epoch], folder: RunFolder) -> None:
-    write_table(folder.history, history)
+def write_history(history: Sequence[Epoch], folder: RunFolder, reporter: Reporter) -> None:
+    try:
+        write_table(folder.history, history)
+        _draw_curves(history, folder.curves)
+    except (PermissionError, RetigradeError) as error:
+        # Windows locks a file that a spreadsheet has open, which is no reason to end a run.
+        reporter.warn(f"The history was not brought up to date: {error}")
+
+
+def _draw_curves(history: Sequence[Epoch], file: Path) -> None:
     figure = Figure(figsize=(12, 3.6), layout="constrained")
     for axes, (title, curves) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
         for (key, label), marker in zip(curves.items(), "os^", strict=False):
@@ -38,5 +49,5 @@ def write_history(history: Sequence[Epoch], folder: RunFolder) -> None:
         axes.set(title=title, xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.legend()
-    with replacing(folder.curves) as draft:
+    with replacing(file) as draft:
         figure.savefig(draft, dpi=110)

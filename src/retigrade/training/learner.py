@@ -1,10 +1,12 @@
 """The Lightning module: steps, validation, and the best weights so far."""
 
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
@@ -19,6 +21,10 @@ from retigrade.training.objective import learning_rate, total_loss
 from retigrade.training.samples import Sample, grade_counts, in_split
 from retigrade.training.scores import validation_scores
 from retigrade.training.start import Start
+
+
+def _one_thread(worker: int) -> None:
+    cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
 
 
 class Learner(LightningModule):
@@ -53,8 +59,16 @@ class Learner(LightningModule):
     def _loader(self, batches: Batches) -> DataLoader[Batch]:
         # On a CPU, workers would only take cores away from the network.
         on_gpu = self.device.type == "cuda"
-        workers = min(12, (os.cpu_count() or 1) - 1) if on_gpu else 0
-        return DataLoader(batches, batch_size=None, num_workers=workers, pin_memory=on_gpu)
+        workers = 0
+        if on_gpu and sys.platform == "linux":  # elsewhere each would import PyTorch every epoch
+            workers = min(12, len(os.sched_getaffinity(0)) - 1)
+        return DataLoader(
+            batches,
+            batch_size=None,
+            num_workers=workers,
+            pin_memory=on_gpu,
+            worker_init_fn=_one_thread,
+        )
 
     def train_dataloader(self) -> DataLoader[Batch]:
         return self._loader(self._batches(self.train_samples, epoch=len(self.history)))

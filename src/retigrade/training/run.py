@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from safetensors.torch import save
 
@@ -33,6 +34,7 @@ from retigrade.training.samples import Sample, check_tables, grade_counts, in_sp
 from retigrade.training.scores import score_export, warn_of_collapse
 from retigrade.training.start import Start, start_network
 
+_LONG_RUN = 5000  # photographs times epochs
 _TERMS = "Research use; not a medical device. The terms of its data and starting weights apply."
 
 
@@ -72,6 +74,7 @@ def train(
         if folder.model.exists():
             reporter.note(f"{folder.path} has finished already.")
         else:
+            _try_export(start, samples, folder, reporter)
             learner = Learner(start, samples, scale.task)
             fit(learner, folder, reporter)
             _write_model(folder, start, learner, tables, samples, parent, reporter)
@@ -88,6 +91,17 @@ def _warn_of_overlap(samples: Sequence[Sample], parent: ModelFolder, reporter: R
             f"{parent.identity} was trained on {count} of the held-out photographs, "
             "which flatters the figures."
         )
+
+
+def _try_export(
+    start: Start, samples: Sequence[Sample], folder: RunFolder, reporter: Reporter
+) -> None:
+    """Learn before a long run, not after it, that its network cannot be exported."""
+    if start.recipe.epochs * len(samples) >= _LONG_RUN and not folder.checkpoint.exists():
+        reporter.note("Trying the export first.")
+        crops = [sample.crop.read() for sample in samples[:3]]
+        with TemporaryDirectory(dir=folder.path) as scratch:
+            export(start.readout, start.preprocessing, crops, Path(scratch, GRAPH_FILE), half=False)
 
 
 def _write_model(

@@ -102,7 +102,8 @@ class RunFolder:
         write_table(self.split, [_split_row(sample) for sample in samples])
 
     def _stored(self) -> RunRecord | None:
-        if not self.record.exists():
+        """None until there is work to protect: a run that failed in its first epoch starts anew."""
+        if not self.checkpoint.exists() and not self.model.exists():
             return None
         try:
             return RunRecord.model_validate_json(self.record.read_bytes())

@@ -16,6 +16,8 @@ from retigrade.training.crops import CachedCrop, cache_crop
 from retigrade.training.recipe import Recipe
 from retigrade.training.reporter import Reporter
 
+_FEW = 30
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -39,6 +41,11 @@ def check_tables(tables: Sequence[LabelTable], recipe: Recipe, reporter: Reporte
     for table in tables:
         taken = ", ".join(f"'{header}' as {role}" for role, header in table.columns.items())
         reporter.note(f"{table.path}: {len(table.examples)} labelled rows; took {taken}.")
+        if not {"patient", "group", "split"} & set(table.columns):
+            reporter.warn(
+                f"{table.path} has no 'patient' or 'group' column, so two photographs of one "
+                "patient may fall into different splits. Add one if patients recur."
+            )
         if table.unlabelled:
             rows = ", ".join(map(str, table.unlabelled[:10]))
             reporter.warn(
@@ -127,13 +134,20 @@ def _check_splits(samples: Sequence[Sample], task: Task, reporter: Reporter) -> 
         )
     if absent := [str(grade) for grade, count in enumerate(counts) if not count]:
         reporter.warn(f"No training photograph has grade {', '.join(absent)}: it cannot be learnt.")
-    groups = defaultdict(list)
+    if not any(counts[task.refer_from :]):
+        reporter.warn(
+            f"The model will refer from grade {task.refer_from}, so it will refer nobody. For "
+            "labels of another scale, such as 0 and 1, give --label-map or --refer-from."
+        )
+    if (held_out := len(in_split(samples, "val"))) < _FEW:
+        reporter.warn(f"The epoch and the calibration are chosen on only {held_out} photographs.")
+    groups: dict[int, dict[str, Example]] = defaultdict(dict)
     for sample in samples:
-        groups[sample.group].append(sample)
+        groups[sample.group].setdefault(sample.split, sample.example)
     crossing = [
-        ", ".join(f"{s.example.source} row {s.example.row} ({s.split})" for s in group[:6])
+        ", ".join(f"{e.source} row {e.row} ({split})" for split, e in group.items())
         for group in groups.values()
-        if len({sample.split for sample in group}) > 1
+        if len(group) > 1
     ]
     if crossing:
         reporter.warn(

@@ -18,6 +18,9 @@ from retigrade.training.recipe import PLAIN_STEM, Recipe
 from retigrade.training.weights import load_weights
 
 _PYTSORD = "pytsord"
+_MAX_PARAMETERS = 500_000_000
+# timm's models have no one way to refuse an option or a size.
+_TIMM_REFUSALS = (AssertionError, AttributeError, IndexError, RuntimeError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ def _build(design: Network, size: int, classes: int, pretrained: bool) -> Any:
             "Connect once, start from the bundled model with --init dr, or put "
             "pretrained = false in a recipe."
         ) from error
-    except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
+    except _TIMM_REFUSALS as error:
         raise RetigradeError(
             f"{name} cannot be built: {error}\nCheck --arch, --stem and the recipe's [network]."
         ) from error
@@ -145,18 +148,24 @@ def _restore(init: ModelFolder, size: int, classes: int) -> Any:
         # A transformer resamples its position embedding; the outermost such module does it all.
         sized = next((part for part in module.modules() if hasattr(part, "set_input_size")), None)
         if sized is not None:
-            sized.set_input_size(img_size=(size, size))
+            # Swin would scale its windows too, and could then not be built again from its name.
+            windows = (part.window_size for part in sized.modules() if hasattr(part, "window_size"))
+            kept = {"window_size": window} if (window := next(windows, None)) else {}
+            sized.set_input_size(img_size=(size, size), **kept)
     if classes != stored_classes:
         module.reset_classifier(classes)
     return module
 
 
 def _try_out(readout: Readout, design: Network, size: int) -> None:
+    name = design.options.get("stem", design.arch)
+    if sum(parameter.numel() for parameter in readout.parameters()) > _MAX_PARAMETERS:
+        raise RetigradeError(f"{name} is past the 2 GB of an ONNX file. Choose a smaller network.")
     try:
         with torch.no_grad():
             readout.eval()(torch.zeros(2, 3, size, size))
-    except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
+    except _TIMM_REFUSALS as error:
         raise RetigradeError(
-            f"{design.options.get('stem', design.arch)} does not run at --size {size}: {error}\n"
+            f"{name} does not run at --size {size}: {error}\n"
             "Choose a size that it supports, or another network."
         ) from error
