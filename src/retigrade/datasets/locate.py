@@ -56,7 +56,7 @@ class PhotoIndex:
 
     @cached_property
     def _by_number(self) -> dict[str, list[Path]]:
-        index = defaultdict(list)
+        index: dict[str, list[Path]] = defaultdict(list)
         for name, paths in self._by_name.items():
             if name.isdecimal():
                 index[name.lstrip("0")] += paths

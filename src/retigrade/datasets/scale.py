@@ -1,6 +1,7 @@
 """From a label as it was typed to a grade."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -60,6 +61,7 @@ class Scale:
 
 
 def _label_key(label: str) -> str:
+    label = unicodedata.normalize("NFKC", label)  # full-width digits
     if whole := re.fullmatch(r"0*(\d+)([.,]0*)?", label):
         return whole[1]
     # Only what parts two words is ignored: -1 is not 1, and DR+ is not DR++.

@@ -8,7 +8,8 @@ import numpy as np
 from retigrade.retina.crop import Crop
 from retigrade.retina.illumination import local_contrast
 
-# Resized and recompressed copies were within this many bits, and other eyes far beyond it.
+# Over nine in ten resized and recompressed copies from APTOS, DeepDRiD and ODIR were within this
+# many bits. So are a few nearly featureless photographs, which show little but their camera.
 _COPY_DISTANCE = 24
 
 

@@ -47,7 +47,7 @@ def _warp(
     matrix = cv2.getRotationMatrix2D(
         ((side - 1) / 2, (side - 1) / 2), rng.uniform(-45, 45), rng.uniform(1 - zoom / 3, 1 + zoom)
     )
-    matrix[:, 2] += rng.uniform(-0.02, 0.02, 2) * side
+    matrix[:, 2] = matrix[:, 2] + rng.uniform(-0.02, 0.02, 2) * side
     warped, coverage = (
         cv2.warpAffine(picture, matrix, (side, side), flags=cv2.INTER_CUBIC)
         for picture in (pixels, inside.astype(np.float32))

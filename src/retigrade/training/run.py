@@ -88,7 +88,7 @@ def _warn_of_overlap(samples: Sequence[Sample], parent: ModelFolder, reporter: R
     held_out = [sample.crop.fingerprint for sample in samples if sample.split != "train"]
     if count := sum(len(copies) > 0 for copies in find_copies(held_out, seen)):
         reporter.warn(
-            f"{parent.identity} was trained on {count} of the held-out photographs, "
+            f"{parent.identity} seems to have been trained on {count} of the held-out photographs, "
             "which flatters the figures."
         )
 

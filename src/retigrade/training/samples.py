@@ -41,10 +41,10 @@ def check_tables(tables: Sequence[LabelTable], recipe: Recipe, reporter: Reporte
     for table in tables:
         taken = ", ".join(f"'{header}' as {role}" for role, header in table.columns.items())
         reporter.note(f"{table.path}: {len(table.examples)} labelled rows; took {taken}.")
-        if not {"patient", "group", "split"} & set(table.columns):
+        if not any(e.patient or e.group or e.split for e in table.examples):
             reporter.warn(
-                f"{table.path} has no 'patient' or 'group' column, so two photographs of one "
-                "patient may fall into different splits. Add one if patients recur."
+                f"{table.path} names no 'patient' or 'group', so two photographs of one "
+                "patient may fall into different splits. Add such a column if patients recur."
             )
         if table.unlabelled:
             rows = ", ".join(map(str, table.unlabelled[:10]))
@@ -152,5 +152,5 @@ def _check_splits(samples: Sequence[Sample], task: Task, reporter: Reporter) -> 
     if crossing:
         reporter.warn(
             f"The split column is obeyed, but it divides {len(crossing)} patients, groups or "
-            f"copies, which flatters the figures:{listing(crossing)}"
+            f"likely copies, which flatters the figures:{listing(crossing)}"
         )

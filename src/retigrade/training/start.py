@@ -121,12 +121,12 @@ def _inherit(recipe: Recipe, init: ModelFolder) -> Recipe:
 
 
 def _build(design: Network, size: int, classes: int, pretrained: bool) -> Any:
-    options = design.options | ({"img_size": size} if design.arch == _PYTSORD else {})
+    options: dict[str, Any] = design.options | {"num_classes": classes}
     name = design.options.get("stem", design.arch)
     try:
         if design.arch == _PYTSORD:
-            return timm.create_model(_PYTSORD, pretrained, num_classes=classes, **options)
-        return create_timm_model(design.arch, pretrained, size, num_classes=classes, **options)
+            return timm.create_model(_PYTSORD, pretrained, img_size=size, **options)
+        return create_timm_model(design.arch, pretrained, size, **options)
     except (OSError, HfHubHTTPError) as error:
         raise RetigradeError(
             f"The pretrained weights of {name} could not be fetched from huggingface.co: {error}\n"
