@@ -34,12 +34,15 @@ class _Chronicle(Callback):
         self.reporter.note(describe_epoch(self.learner.history[-1], self.learner.recipe.epochs))
 
 
-def hardware() -> dict[str, Any]:
-    """The trainer's accelerator and precision: CUDA with mixed precision where there is one."""
-    if not torch.cuda.is_available():
-        return {"accelerator": "cpu", "precision": "32-true"}
-    native_bfloat = torch.cuda.is_bf16_supported(including_emulation=False)
-    return {"accelerator": "cuda", "precision": "bf16-mixed" if native_bfloat else "16-mixed"}
+def hardware(mixed_precision: bool = True) -> dict[str, Any]:
+    """The trainer's accelerator, and 16-bit arithmetic where it has instructions for that."""
+    if torch.cuda.is_available():
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        accelerator, mixed = "cuda", "bf16-mixed" if native else "16-mixed"
+    else:
+        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+        accelerator, mixed = "cpu", "bf16-mixed" if native else "32-true"
+    return {"accelerator": accelerator, "precision": mixed if mixed_precision else "32-true"}
 
 
 @contextmanager
@@ -61,7 +64,7 @@ def fit(learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
     resuming = folder.checkpoint.exists()
     if resuming:
         reporter.note(f"Resuming after epoch {_epochs_done(folder)}.")
-    device = hardware()
+    device = hardware(learner.recipe.mixed_precision)
     reporter.note(f"Training on {device['accelerator']} at precision {device['precision']}.")
     with hushed("lightning.pytorch", "lightning.fabric"):
         trainer = Trainer(

@@ -115,7 +115,8 @@ class Learner(LightningModule):
         return terms["loss"]
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        logits, _ = self.readout.classify(batch.images, batch.priors)
+        with torch.autocast(self.device.type, enabled=False):  # as the exported model computes
+            logits, _ = self.readout.classify(batch.images, batch.priors)
         self._check_finite(logits)
         self._val_logits.append(logits.float().cpu().numpy())
 

@@ -80,6 +80,7 @@ class Recipe(Record):
     warmup_share: PartialShare = 0.1
     weight_decay: NonNegativeFloat = 0.02
     gradient_clip: NonNegativeFloat = 1.0
+    mixed_precision: bool = True
     keep_best: Literal["qwk", "accuracy", "loss"] = "qwk"
     half_precision_export: bool = False
 
