@@ -5,7 +5,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from retigrade.datasets import Scale, parse_label_map, read_labels
+from retigrade.datasets import Labelling, parse_label_map, read_labels
 from retigrade.errors import RetigradeError
 
 FILES = ["0709652336e2.png", "00417.JPG", "sub/rétine, gauche.tif", "b.v2.jpeg"]
@@ -19,13 +19,13 @@ def folder(tmp_path):
     return tmp_path
 
 
-def read(folder, content, name="labels.csv", label_map=None, **options):
+def read(folder, content, name="labels.csv", images=None, **labelling):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_labels([folder / name], Scale.of(label_map or {}), **options)[0]
+    return read_labels([folder / name], Labelling(**labelling), images)[0]
 
 
 def pairs(table):
-    return [(e.path.relative_to(table.path.parent).as_posix(), e.grade) for e in table.examples]
+    return [(e.path.relative_to(table.path.parent).as_posix(), e.label) for e in table.examples]
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -113,13 +113,18 @@ def test_an_unusable_table_is_explained(folder, content, message):
 
 def test_another_column_on_another_scale(folder):
     label_map = parse_label_map("R0=0, R1=1,R2=2,R3A=3,R3S=3,M=4")
-    table = read(folder, "image,grade,UK\n417,0,r3a\n", label_map=label_map, target="uk")
+    table = read(folder, "image,grade,UK\n417,0,r3a\n", label_map=label_map, targets=("uk",))
     assert pairs(table) == [("00417.JPG", 3)]
-    task = Scale.of({"R0": 0, "R1": 1, "R2": 2, "R3": 2}, refer_from=1).task
+    task = read(
+        folder,
+        "image,grade\n417,R0\n",
+        label_map={"R0": 0, "R1": 1, "R2": 2, "R3": 2},
+        refer_from=1,
+    ).task
     assert (task.classes, task.refer_from, task.urgent_from) == (("R0", "R1", "R2 or R3"), 1, None)
 
 
 @pytest.mark.parametrize("text", ["R0", "R0=a", "R0=0,R0=1", "R0=0,R1=2", "a=0,b=1,c=2", "a=0,A=1"])
-def test_a_label_map_is_not_guessed_at(text):
+def test_a_label_map_is_not_guessed_at(folder, text):
     with pytest.raises(RetigradeError, match="--label-map"):
-        Scale.of(parse_label_map(text))
+        read(folder, "image,grade\n417,R0\n", label_map=parse_label_map(text))

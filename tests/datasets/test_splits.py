@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
 
-from retigrade.datasets import Example, assign_splits, link_groups
+from retigrade.datasets import Example, assign_folds, assign_splits, link_groups
 
 
 def example(grade=0, source="a", **columns):
@@ -33,6 +33,9 @@ def test_groups_are_the_connected_components_and_never_cross_splits(seed):
     splits = assign_splits(examples, groups, 0.2, 0.2, seed)
     assert len(set(zip(groups, splits, strict=True))) == count
     assert Counter(splits) == pytest.approx({"train": 90, "val": 30, "test": 30}, abs=8)
+    folds = assign_folds(examples, groups, 3, seed)
+    assert len(set(zip(groups, folds, strict=True))) == count
+    assert Counter(folds) == pytest.approx({0: 50, 1: 50, 2: 50}, abs=8)
 
 
 def test_each_grade_is_shared_out_and_the_seed_decides_how():

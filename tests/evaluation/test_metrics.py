@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn import metrics as reference
 
-from retigrade.evaluation import Predictions, fit_calibration, measure, metrics
-from retigrade.models import RETINOPATHY
+from retigrade.evaluation import Predictions, fit_calibration, fit_thresholds, measure, metrics
+from retigrade.models import RETINOPATHY, UNKNOWN, Task
+
+THREE_CLASSES = Task(kind="multiclass", classes=tuple("abc"), refer_from=1)
+FINDINGS = Task(kind="multilabel", classes=tuple("abc"), names=tuple("abc"))
 
 
 def predictions(seed, count=300):
@@ -12,7 +15,9 @@ def predictions(seed, count=300):
     truth = rng.choice([0, 1, 2, 4], count)
     score = truth + rng.normal(0, 1, count)
     labels = score.round().clip(0, 4).astype(int)
-    return Predictions(truth, labels, score.round(1), score > 1.2, np.arange(count))
+    return Predictions(
+        truth, labels, np.eye(5)[labels], score.round(1), score > 1.2, np.arange(count)
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -52,6 +57,52 @@ def test_calibration_recovers_a_known_distortion():
     rng = np.random.default_rng(0)
     true_logits, offsets = rng.normal(0, 2, (8000, 3)), np.array([0.8, -0.2, -0.6])
     grades = rng.multinomial(1, softmax(true_logits, axis=1)).argmax(axis=1)
-    fitted = fit_calibration((true_logits - offsets) * 0.6, grades)
+    fitted = fit_calibration((true_logits - offsets) * 0.6, grades, THREE_CLASSES)
     assert fitted.temperature == pytest.approx(0.6, abs=0.03)
     assert fitted.offsets == pytest.approx(offsets, abs=0.08)
+
+
+def test_multiclass_auc_is_scikit_learn_s_one_against_the_rest():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(3, size=200)
+    p = softmax(np.eye(3)[truth] + rng.normal(size=(200, 3)), axis=1)
+    found = metrics(
+        Predictions(truth, p.argmax(1), p, 1 - p[:, 0], p[:, 0] < 0.5, truth), THREE_CLASSES
+    )
+    assert found["auc"] == pytest.approx(reference.roc_auc_score(truth, p, multi_class="ovr"))
+
+
+def findings(count):
+    """Calibrated probabilities, and labels drawn from them. A third are unknown, and all of c."""
+    rng = np.random.default_rng(0)
+    logits = rng.normal(-2, 2, (count, 3))
+    truth = rng.binomial(1, expit(logits))
+    truth[rng.random(truth.shape) < (0.3, 0.3, 1)] = UNKNOWN
+    return logits, truth
+
+
+def test_each_finding_is_scored_where_it_is_known():
+    logits, truth = findings(400)
+    p = expit(logits)
+    found = metrics(Predictions(truth, p > 0.3, p, p.max(1), p.max(1) > 0.5, truth), FINDINGS)
+    for i, name in enumerate("ab"):
+        ill, scores = truth[truth[:, i] >= 0, i] == 1, p[truth[:, i] >= 0, i]
+        assert found[f"auc_{name}"] == pytest.approx(reference.roc_auc_score(ill, scores))
+        assert found[f"recall_{i}"] == pytest.approx(reference.recall_score(ill, scores > 0.3))
+        specificity = reference.recall_score(~ill, scores <= 0.3)
+        assert found[f"specificity_{name}"] == pytest.approx(specificity)
+    assert found["auc"] == pytest.approx((found["auc_a"] + found["auc_b"]) / 2)
+    # With c unknown, no eye is known to be healthy.
+    assert np.isnan([found["auc_c"], found["recall_2"], found["specificity"]]).all()
+
+
+def test_findings_are_calibrated_and_cut_where_f1_is_best():
+    logits, truth = findings(20_000)
+    fitted = fit_calibration((logits - [1, -0.5, 0]) * 0.6, truth, FINDINGS)
+    assert fitted.temperature == pytest.approx(0.6, abs=0.03)
+    assert fitted.offsets == pytest.approx([1, -0.5, 0], abs=0.1)
+    cuts = fit_thresholds(expit(logits), truth, FINDINGS).findings
+    assert cuts.keys() == {"a", "b"}
+    ill, scores = truth[truth[:, 0] >= 0, 0], expit(logits[truth[:, 0] >= 0, 0])
+    best = max(reference.f1_score(ill, scores >= cut) for cut in np.arange(0.05, 1, 0.05))
+    assert reference.f1_score(ill, scores >= cuts["a"]) > best - 0.005

@@ -6,7 +6,8 @@ from synthetic import DEMO, save
 
 from retigrade import RetigradeError
 from retigrade.grading import decide
-from retigrade.models import RETINOPATHY, Thresholds
+from retigrade.grading.decisions import spelt_label
+from retigrade.models import RETINOPATHY, Task, Thresholds
 
 
 def test_decisions_worked_out_on_paper():
@@ -19,6 +20,21 @@ def test_decisions_worked_out_on_paper():
     assert decisions.refer.tolist() == [True, False, True, False]
     assert decisions.urgent.tolist() == [False, False, True, False]
     assert decide(probabilities, RETINOPATHY, Thresholds(refer=0.3)).refer.sum() == 3
+
+
+def test_findings_worked_out_on_paper():
+    names = ("ill", "amd", "rvo")
+    task = Task(kind="multilabel", classes=names, names=names, overall="ill")
+    probabilities = np.array([[0.2, 0.1, 0.3], [0.7, 0.1, 0.1], [0.3, 0.25, 0.1], [0.6, 0.3, 0.9]])
+    decisions = decide(probabilities, task, Thresholds(findings={"amd": 0.2, "rvo": 0.4}))
+    assert [spelt_label(row, task) for row in decisions.labels] == [
+        "none",
+        "none",
+        "amd",
+        "amd;rvo",
+    ]
+    assert decisions.p_refer.tolist() == [0.3, 0.7, 0.3, 0.9]
+    assert decisions.refer.tolist() == [False, True, True, True]
 
 
 def test_the_bundled_model_finds_a_healthy_eye_healthy(dr):

@@ -5,8 +5,9 @@ import math
 import pytest
 import torch
 
+from retigrade.models import RETINOPATHY, UNKNOWN, Task
 from retigrade.nn import losses
-from retigrade.training.objective import learning_rate, total_loss
+from retigrade.training.objective import Forward, class_weights, learning_rate, total_loss
 from retigrade.training.recipe import Loss
 
 GRADES = [0, 0, 1, 4, 2, 3]
@@ -94,13 +95,26 @@ def test_equation_15():
 def test_equation_16_with_its_ramps(progress, ramp):
     logits, embeddings = random(8, 5), random(8, 4, seed=1)
     settings = Loss(smoothing=0.1, contrast_normalised=False)
-    terms = total_loss(
-        logits, embeddings, torch.tensor(GRADES), torch.tensor(WEIGHTS), settings, progress
-    )
+    forward, weights = Forward(logits, embeddings), torch.tensor(WEIGHTS)
+    terms = total_loss(forward, torch.tensor(GRADES), weights, RETINOPATHY, settings, progress)
     expected = cross_entropy(logits[:6], 0.1) + ramp * (
         0.15 * contrast(embeddings[:6], 1, 0.1, False) + 0.3 * symmetric_kl(logits[:2], logits[6:])
     )
     assert terms["loss"].item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_an_unknown_finding_is_left_out_of_the_loss_and_of_the_weights():
+    task = Task(kind="multilabel", classes=("a", "b"))
+    labels = torch.tensor([[1, UNKNOWN], [0, 1], [0, UNKNOWN], [0, 0]])
+    weights = class_weights(labels, task, Loss(balance_beta=1 - 1e-9))  # nearly 1 / count
+    torch.testing.assert_close(weights, torch.tensor([[2 / 3, 2], [1, 1]]))
+    logits = random(4, 2).requires_grad_()
+    loss = total_loss(Forward(logits, logits), labels, weights, task, Loss(smoothing=0), 1)["loss"]
+    p = logits.sigmoid()
+    each = [-2 * p[0, 0].log(), *(-2 / 3 * (1 - p[1:, 0]).log()), -p[1, 1].log()]
+    assert loss.item() == pytest.approx((sum(each) - (1 - p[3, 1]).log()).item() / 6)
+    loss.backward()
+    assert torch.equal(logits.grad == 0, labels == UNKNOWN)
 
 
 def test_the_rate_warms_up_and_then_follows_pytorch_s_cosine():

@@ -11,9 +11,10 @@ from synthetic import DEMO, draw_retina
 
 from retigrade import RetigradeError
 from retigrade.files import sha256
-from retigrade.models import RETINOPATHY, open_model
+from retigrade.models import RETINOPATHY, Preprocessing, open_model
+from retigrade.nn import recorded_groups
 from retigrade.nn.readout import Readout
-from retigrade.retina import crop_retina, network_image, network_priors, read_crop
+from retigrade.retina import Crop, crop_retina, network_image, network_priors, read_crop
 from retigrade.training import Recipe
 from retigrade.training.export import check_export, export
 from retigrade.training.start import start_network
@@ -50,12 +51,60 @@ def test_a_16_bit_graph_gives_its_weights_back_and_the_check_notices_a_change(ru
         check_export(readout, runtime, preprocessing, crops)
 
 
+def test_an_exported_satformer_takes_groups_of_other_sizes_and_empty_ones(tmp_path):
+    torch.manual_seed(0)
+    sizes = {"depths": (1,), "heads": (2,), "kernel_widths": (8,), "expansions": (1,)}
+    readout = Readout(timm.create_model("satformer_t", **sizes)).eval()
+    preprocessing = Preprocessing(
+        size=40, mean=(0.5,) * 3, std=(0.2,) * 3, even_light=False, mask_softness=0.02
+    )
+
+    def eager(crops):
+        images = np.stack([network_image(crop, preprocessing) for crop in crops])
+        with torch.no_grad(), recorded_groups(readout) as groups:
+            return readout(torch.from_numpy(images)), groups[0]
+
+    # Point the grouping from black to white, so that the white rows set the size of a group.
+    crops = [Crop(np.zeros((40, 40, 3), np.uint8), np.ones((40, 40), bool)) for _ in range(6)]
+    for crop, rows in zip(crops, (16, 20, 0, 40, 6, 32), strict=True):
+        crop.pixels[:rows] = 255
+    grouping, seen = readout.network.stages[0].blocks[0].attn.grouping, []
+    with grouping.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
+        eager(crops[2:4])
+    black, white = seen[0].mean(dim=1)
+    grouping.weight.data = (white - black) / 48
+    grouping.bias.data = -(grouping.weight.data @ (white + black) / 2)[None]
+    counts = (eager(crops)[1] > 0).sum(dim=1).tolist()
+    assert (len(set(counts)), counts[2:4]) == (6, [0, 100])
+
+    runtime = export(readout, preprocessing, crops[:2], tmp_path / "model.onnx", half=False)
+    for batch in (*([crop] for crop in crops), crops[2:]):
+        for expected, found in zip(eager(batch)[0], runtime.run(batch), strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-4)
+    readout.network.head.bias.data[0] += 0.01
+    with pytest.raises(RetigradeError, match="logits differs"):
+        check_export(readout, runtime, preprocessing, crops)
+
+
 def test_init_from_the_bundled_model_starts_where_it_ended(dr):
     start = start_network(Recipe(), RETINOPATHY, dr.folder, resuming=False)
     crop = read_crop(DEMO, start.preprocessing.size)
     inputs = [make(crop, start.preprocessing)[None] for make in (network_image, network_priors)]
     _, embedding = start.readout.classify(*map(torch.from_numpy, inputs))
     np.testing.assert_allclose(embedding.detach(), dr.embed(DEMO), atol=1e-3)
+
+
+def test_a_satformer_can_start_from_the_bundled_model_s_transformer(dr):
+    recipe = Recipe(arch="satformer_vit", network={"plugged_blocks": 2})
+    plugged, whole = (
+        start_network(each, RETINOPATHY, dr.folder, resuming=False).readout.network
+        for each in (recipe, Recipe())
+    )
+    image = torch.randn(1, 3, 224, 224)
+    with torch.no_grad():
+        expected = whole.stem.norm(whole.stem.backbone(image).flatten(2).mT)
+        found = plugged.forward_features(image)[:, 1:]
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
 
 
 def test_init_can_change_a_transformer_s_size(dr):

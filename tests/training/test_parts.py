@@ -8,7 +8,7 @@ import pytest
 import torch
 from synthetic import draw_clinic, draw_retina, save
 
-from retigrade.datasets import Example, Scale, read_labels
+from retigrade.datasets import Example, Labelling, read_labels
 from retigrade.models import RETINOPATHY, Figures, Preprocessing
 from retigrade.retina import Crop, crop_retina, read_crop
 from retigrade.training import Recipe, load_recipe
@@ -33,7 +33,9 @@ def test_a_cached_crop_is_the_crop_that_grading_makes_of_the_file_as_it_is_now(t
 def test_augmentation_moves_pixels_and_field_together_and_leaves_no_dark_rim(seed):
     inside = crop_retina(draw_retina(shape=(90, 128), radii=(60, 60)), 96).inside
     flat = Crop(np.full((96, 96, 3), 120, np.uint8) * inside[..., None], inside)
-    settings = Augmentation(warp_share=1, resample_share=1, cut_share=0.5, exposure=0, colour=0)
+    settings = Augmentation(
+        warp_share=1, resample_share=1, blur_share=0.5, cut_share=0.5, exposure=0, colour=0
+    )
     changed = augment(flat, settings, np.random.default_rng(seed))
     assert (changed.inside != inside).any()
     assert not changed.pixels[~changed.inside].any()
@@ -59,7 +61,7 @@ def test_a_fourier_view_has_the_clean_view_s_priors_and_detail(tmp_path):
         size=64, mean=(0, 0, 0), std=(1, 1, 1), even_light=False, mask_softness=0.02
     )
     (batch,) = Batches(samples, load_recipe("paper"), preprocessing, with_priors=True, epoch=0)
-    assert (len(batch.images), len(batch.grades)) == (8, 4)
+    assert (len(batch.images), len(batch.labels)) == (8, 4)
     assert torch.equal(batch.priors[:4], batch.priors[4:])
     change = torch.fft.rfft2(batch.images[:4] - batch.images[4:], norm="forward").abs()
     assert change[..., 0, 0].max() > 1e-2
@@ -79,7 +81,7 @@ def test_a_run_that_leaves_grades_out_is_warned_of(confusion, warning):
     figures = Figures(
         source=None, split="val", photographs=10, metrics={}, recall=(), confusion=confusion
     )
-    warn_of_collapse([figures], reporter)
+    warn_of_collapse([figures], RETINOPATHY, reporter)
     assert warning in reporter.warn.call_args.args[0] if warning else not reporter.warn.called
 
 
@@ -90,12 +92,20 @@ def test_cuda_is_taken_with_mixed_precision(monkeypatch, native, precision):
     assert hardware() == {"accelerator": "cuda", "precision": precision}
 
 
+@pytest.mark.parametrize(("native", "precision"), [(True, "bf16-mixed"), (False, "32-true")])
+def test_a_cpu_takes_bfloat16_only_where_it_has_the_instructions(monkeypatch, native, precision):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    assert hardware() == {"accelerator": "cpu", "precision": precision}
+    assert hardware(mixed_precision=False)["precision"] == "32-true"
+
+
 def test_a_copy_saved_anew_stays_with_its_original(demo, tmp_path):
     table = draw_clinic(tmp_path, patients=10)
     save(tmp_path / "original.jpg", demo, quality=95)
     save(tmp_path / "copy.jpg", cv2.resize(demo, (600, 600), interpolation=cv2.INTER_AREA))
     table.write_text(table.read_text() + "original.jpg,0,A\ncopy.jpg,0,B\n")
-    tables = read_labels([table], Scale.of({}))
+    tables = read_labels([table], Labelling())
     samples = prepare_samples(tables, RETINOPATHY, Recipe(), 224, tmp_path / "crops", Mock())
     assert samples[-1].group == samples[-2].group
     assert len({sample.group for sample in samples}) == 11

@@ -60,6 +60,9 @@ def test_a_blank_photograph_is_named_and_can_leave_a_single_class(refusal, table
         (["--recipe", "papre"], "Did you mean 'paper'?"),
         (["--target", "grades"], "Did you mean 'grade'?"),
         (["--refer-from", "5"], "--refer-from"),
+        (["--folds", "1"], "folds: Input should be greater than or equal to 2"),
+        (["--folds", "6"], "--folds 6 is too many for 10 patients"),
+        (["--task", "multi"], "task: Input should be 'ordinal'"),
         (["--init", "dr"], "--init dr has stem"),
     ],
 )
@@ -75,6 +78,8 @@ def test_a_wrong_option(refusal, table, options, message):
         ("[network]\ngate = false", "cannot set 'gate'"),
         ("stem = 'plain'\n[network]\nheads = 5", "heads divide width"),
         ("stem = 'plain'\nfreeze_backbone = true", "needs a pretrained backbone"),
+        ("stem = 'plain'\nkeep_best = 'auc'", "does not suit a task of kind ordinal"),
+        ("arch = 'satformer_vit'\nstem = 'resnet18'\npretrained = false", "cannot be built"),
         ("[source_passes]\nclinik = 2", "Did you mean 'clinic'?"),
     ],
 )

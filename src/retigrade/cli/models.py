@@ -7,7 +7,15 @@ import typer
 from rich.table import Column, Table
 
 from retigrade.cli.terminal import plain, show
-from retigrade.models import Estimate, Figures, ModelFolder, bundled_names, open_model
+from retigrade.models import (
+    Estimate,
+    Figures,
+    ModelFolder,
+    Task,
+    Thresholds,
+    bundled_names,
+    open_model,
+)
 
 
 def models(
@@ -20,7 +28,8 @@ def models(
         for heading, text in _facts(folder).items():
             facts.add_row(heading, plain(text))
         show(facts)
-        show_figures(folder.description.provenance.figures)
+        show_figures(folder.description.provenance.figures, folder.description.task)
+        show(plain(""))
 
 
 def _facts(folder: ModelFolder) -> dict[str, str]:
@@ -28,22 +37,15 @@ def _facts(folder: ModelFolder) -> dict[str, str]:
     task, thresholds, provenance = described.task, described.thresholds, described.provenance
     options = [f"{key} {value}" for key, value in described.network.options.items()]
     light = ", light evened out" if described.preprocessing.even_light else ""
-    urgent = "never"
-    if task.urgent_from is not None:
-        urgent = f"referred, and grade {task.urgent_from} or worse has p >= {thresholds.urgent:g}"
     data = [
-        f"{source.name}: " + ", ".join(f"{sum(n)} {split}" for split, n in source.counts.items())
+        f"{source.name}: " + ", ".join(f"{n} {split}" for split, n in source.photographs.items())
         for source in provenance.data
     ]
     return {
         "model": folder.identity,
         "folder": str(folder.path),
-        "task": f"{task.kind}, {len(task.classes)} grades",
-        "label": "the median grade: neither higher nor lower grades are more likely than not",
-        **{f"p_{i}": f"probability of grade {i}: {name}" for i, name in enumerate(task.classes)},
-        "p_refer": f"probability of grade {task.refer_from} or worse; oedema is not assessed",
-        "decision": f"refer if p_refer >= {thresholds.refer:g}, else no_refer; retake if ungraded",
-        "urgent": urgent,
+        "task": task.kind,
+        **(_findings if task.multilabel else _classes)(task, thresholds),
         "network": ", ".join([described.network.arch, *options]),
         "input": f"the field of view at {described.preprocessing.size} px{light}",
         "started from": provenance.starting_weights,
@@ -53,7 +55,47 @@ def _facts(folder: ModelFolder) -> dict[str, str]:
     }
 
 
-def show_figures(figures: Sequence[Figures]) -> None:
+def _classes(task: Task, thresholds: Thresholds) -> dict[str, str]:
+    assert task.refer_from is not None
+    label, urgent = "the likeliest class", "never"
+    referred = " or ".join(map(task.title, range(task.refer_from, len(task.classes))))
+    meanings = {key: f"{task.title(i)}: {task.classes[i]}" for key, i in task.columns.items()}
+    if task.names:
+        meanings = dict(zip(task.names, task.classes, strict=True))
+    if task.kind == "ordinal":
+        label = "the median grade: neither higher nor lower grades are more likely than not"
+        referred = f"grade {task.refer_from} or worse; oedema is not assessed"
+    if task.urgent_from is not None:
+        urgent = f"referred, and grade {task.urgent_from} or worse has p >= {thresholds.urgent:g}"
+    return {
+        "label": label,
+        **{f"p_{key}": f"probability of {meaning}" for key, meaning in meanings.items()},
+        "p_refer": f"probability of {referred}",
+        "decision": f"refer if p_refer >= {thresholds.refer:g}, else no_refer; retake if ungraded",
+        "urgent": urgent,
+    }
+
+
+def _findings(task: Task, thresholds: Thresholds) -> dict[str, str]:
+    referred = "the highest probability of any finding"
+    if task.overall:
+        meaning = task.classes[task.keys.index(task.overall)]
+        referred = f"probability that the eye is {meaning}, and never below that of a finding"
+    return {
+        "label": "the findings that reach their thresholds, joined by ';', or none",
+        **{
+            f"p_{key}": f"probability of {task.classes[i]}; "
+            f"threshold {thresholds.findings.get(key, thresholds.refer):g}"
+            for key, i in task.columns.items()
+        },
+        "p_refer": referred,
+        "decision": f"refer if p_refer >= {thresholds.refer:g} or the label names a finding, else "
+        "no_refer; retake if ungraded",
+        "urgent": "never",
+    }
+
+
+def show_figures(figures: Sequence[Figures], task: Task) -> None:
     """A table for each split, with a column for each source."""
     for split in dict.fromkeys(part.split for part in figures):
         parts = [part for part in figures if part.split == split]
@@ -62,8 +104,9 @@ def show_figures(figures: Sequence[Figures]) -> None:
             table.add_column(plain(f"{part.source or 'all'}, n={part.photographs}"))
         for name in parts[0].metrics:
             table.add_row(plain(name), *(_interval(part.metrics.get(name)) for part in parts))
-        for grade, recalls in enumerate(zip(*(part.recall for part in parts), strict=True)):
-            table.add_row(f"recall of grade {grade}", *map(_interval, recalls))
+        for i in task.columns.values():
+            recalls = (_interval(part.recall[i]) for part in parts)
+            table.add_row(plain(f"recall of {task.title(i)}"), *recalls)
         show(plain(""))
         show(table)
 

@@ -12,26 +12,47 @@ from retigrade.errors import RetigradeError
 
 
 def train(
-    labels: Annotated[list[Path], typer.Argument(help="Tables with columns image and grade.")],
+    labels: Annotated[
+        list[Path], typer.Argument(help="Tables with columns image and grade, or --target.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")],
     images: Annotated[
         Path | None, typer.Option(help="Where the photographs lie.", show_default="by the table")
     ] = None,
     arch: Annotated[
-        str | None, typer.Option(help="pytsord or any timm model.", show_default="pytsord")
+        str | None,
+        typer.Option(
+            help="pytsord, satformer_t, _s, _b or _vit, or any timm model.", show_default="pytsord"
+        ),
     ] = None,
     stem: Annotated[
         str | None,
-        typer.Option(help="The timm model under pytsord, or plain.", show_default="resnet18"),
+        typer.Option(
+            help="The timm model whose weights pytsord or a satformer builds on, or plain.",
+            show_default="resnet18 under pytsord",
+        ),
     ] = None,
     init: Annotated[
         str | None, typer.Option(help="Start from a bundled model or a model folder.")
     ] = None,
-    recipe: Annotated[str, typer.Option(help="default, paper, dr or a TOML file.")] = "default",
+    recipe: Annotated[
+        str, typer.Option(help="default, paper, satformer, dr, diseases or a TOML file.")
+    ] = "default",
     size: Annotated[int | None, typer.Option(help="The crop's side in pixels.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the train split.")] = None,
     seed: Annotated[int | None, typer.Option(help="For the split, weights and order.")] = None,
-    target: Annotated[list[str] | None, typer.Option(help="The column of labels.")] = None,
+    folds: Annotated[
+        int | None, typer.Option(help="Also cross-validate, in this many folds.")
+    ] = None,
+    target: Annotated[
+        list[str] | None, typer.Option(help="The column of labels; repeat it for several findings.")
+    ] = None,
+    task: Annotated[
+        str | None,
+        typer.Option(
+            help="ordinal, binary, multiclass or multilabel.", show_default="by the labels"
+        ),
+    ] = None,
     label_map: Annotated[
         str | None, typer.Option(help="Labels of another scale, as in R0=0,R1=1,R2=2.")
     ] = None,
@@ -40,8 +61,6 @@ def train(
     ] = None,
 ) -> None:
     """Train a grader on your own photographs. The same command again resumes."""
-    if target and len(target) > 1:
-        raise RetigradeError("A graded scale has one column of labels. Give --target once.")
     try:
         from retigrade import training
     except ModuleNotFoundError as error:
@@ -55,13 +74,21 @@ def train(
             output,
             images=images,
             recipe=training.load_recipe(
-                recipe, arch=arch, stem=stem, size=size, epochs=epochs, seed=seed
+                recipe,
+                arch=arch,
+                stem=stem,
+                size=size,
+                epochs=epochs,
+                seed=seed,
+                folds=folds,
+                task=task,
             ),
             init=init,
-            target=target[0] if target else None,
+            target=target,
             label_map=parse_label_map(label_map) if label_map else None,
             refer_from=refer_from,
             reporter=terminal,
         )
-    show_figures(model.description.provenance.figures)
+    figures = (*model.description.provenance.figures, *training.out_of_fold_figures(output))
+    show_figures(figures, model.description.task)
     say(f"Wrote {model.identity}. Use it with: retigrade grade PHOTOS --model {model.path}")

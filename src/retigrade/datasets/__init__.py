@@ -1,14 +1,15 @@
 """Labelled photographs: reading their tables, and splitting them."""
 
 from retigrade.datasets.labels import Example, LabelTable, read_labels
-from retigrade.datasets.scale import Scale, parse_label_map
-from retigrade.datasets.splits import SPLITS, assign_splits, link_groups
+from retigrade.datasets.scale import Labelling, parse_label_map
+from retigrade.datasets.splits import SPLITS, assign_folds, assign_splits, link_groups
 
 __all__ = [
     "SPLITS",
     "Example",
     "LabelTable",
-    "Scale",
+    "Labelling",
+    "assign_folds",
     "assign_splits",
     "link_groups",
     "parse_label_map",

@@ -1,6 +1,7 @@
 """Which column of a label table holds what."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from retigrade.errors import RetigradeError, suggestion
@@ -12,10 +13,6 @@ _NAMES = {
         *("path", "file", "filename", "filepath", "photo", "photograph"),
         *("imagename", "imageid", "imagefile", "imagepath", "idcode"),
     ),
-    "grade": (
-        *("label", "level", "diagnosis"),
-        *("drgrade", "drlevel", "retinopathygrade", "adjudicateddrgrade"),
-    ),
     "patient": (
         *("patientid", "patientno", "patientnumber", "patientcode"),
         *("pid", "subject", "subjectid", "mrn"),
@@ -23,40 +20,60 @@ _NAMES = {
     "group": ("groupid",),
     "split": (),
 }
-_REMEDIES = {
-    "image": "Name the column of file names 'image'.",
-    "grade": "Name the column of labels 'grade', or choose one with --target.",
-}
+_LABEL_NAMES = (
+    *("label", "level", "diagnosis"),
+    *("drgrade", "drlevel", "retinopathygrade", "adjudicateddrgrade"),
+)
 
 
-def _matches(header: Sequence[str], role: str, target: str | None) -> list[int]:
+@dataclass(frozen=True)
+class Columns:
+    """Positions in a table's rows."""
+
+    roles: dict[str, int]  # `image` is always there
+    targets: tuple[int | None, ...]  # None for a finding that this table lacks
+
+
+def _named(header: Sequence[str], own: str, others: Sequence[str] = ()) -> list[int]:
     keys = [header_key(name) for name in header]
-    own, others = (header_key(target), ()) if role == "grade" and target else (role, _NAMES[role])
-    return [i for i, key in enumerate(keys) if key == own] or [
+    return [i for i, key in enumerate(keys) if key == header_key(own)] or [
         i for i, key in enumerate(keys) if key in others
     ]
 
 
-def header_score(row: Sequence[str], target: str | None) -> int:
-    """How many of the two necessary columns a row names. A single cell is a title."""
-    return sum(bool(_matches(row, role, target)) for role in _REMEDIES) if len(row) > 1 else 0
+def _label_columns(header: Sequence[str], targets: Sequence[str]) -> list[list[int]]:
+    return [_named(header, name) for name in targets] or [_named(header, "grade", _LABEL_NAMES)]
 
 
-def find_columns(path: Path, header: Sequence[str], target: str | None) -> dict[str, int]:
-    """The position of each role's column. `image` and `grade` are always there."""
-    columns = {}
-    for role in _NAMES:
-        found = _matches(header, role, target)
-        remedy = _REMEDIES.get(role, f"Name the right one '{role}'.")
+def header_score(row: Sequence[str], targets: Sequence[str]) -> int:
+    """Whether a row names the photographs, plus whether the labels. A single cell is a title."""
+    named = bool(_named(row, "image", _NAMES["image"])) + any(_label_columns(row, targets))
+    return named if len(row) > 1 else 0
+
+
+def find_columns(path: Path, header: Sequence[str], targets: Sequence[str]) -> Columns:
+    def only(found: list[int], role: str, remedy: str) -> int | None:
         if len(found) > 1:
             names = " and ".join(f"'{header[i]}'" for i in found)
             raise RetigradeError(f"{path}: the {role} could be in columns {names}. {remedy}")
-        if found:
-            columns[role] = found[0]
-        elif role in _REMEDIES:
-            wanted = role
-            if role == "grade" and target:
-                wanted, remedy = target, f"Check --target.{suggestion(target, header)}"
-            names = ", ".join(f"'{name}'" for name in header if name)
-            raise RetigradeError(f"{path} has no '{wanted}' column among {names}. {remedy}")
-    return columns
+        return found[0] if found else None
+
+    def lacks(wanted: Sequence[str], remedy: str) -> RetigradeError:
+        quoted = " or ".join(f"'{name}'" for name in wanted)
+        names = ", ".join(f"'{name}'" for name in header if name)
+        return RetigradeError(f"{path} has no {quoted} column among {names}. {remedy}")
+
+    roles = {}
+    for role, names in _NAMES.items():
+        place = only(_named(header, role, names), role, f"Name the right one '{role}'.")
+        if place is not None:
+            roles[role] = place
+    if "image" not in roles:
+        raise lacks(["image"], "Name the column of file names 'image'.")
+    remedy = "Name the column of labels 'grade', or choose one with --target."
+    if targets:
+        remedy = f"Check --target.{suggestion(targets[0], header)}"
+    places = tuple(only(found, "label", remedy) for found in _label_columns(header, targets))
+    if all(place is None for place in places):
+        raise lacks(targets or ["grade"], remedy)
+    return Columns(roles, places)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from retigrade.datasets.columns import find_columns, header_score
+from retigrade.datasets.columns import Columns, find_columns, header_score
 from retigrade.datasets.locate import PhotoIndex
-from retigrade.datasets.scale import Scale
-from retigrade.errors import RetigradeError, listing
-from retigrade.tables import header_key, read_table
+from retigrade.datasets.scale import Labelling, Scale, find_scale
+from retigrade.errors import RetigradeError, listing, suggestion
+from retigrade.models import UNKNOWN, Task
+from retigrade.tables import Table, header_key, read_table
 
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -20,7 +21,7 @@ _SPLIT_NAMES = {
 @dataclass(frozen=True)
 class Example:
     path: Path
-    grade: int
+    label: int | tuple[int, ...]  # a class, or for each finding 0, 1 or UNKNOWN
     source: str
     row: int
     patient: str = ""
@@ -32,22 +33,43 @@ class Example:
 class LabelTable:
     path: Path
     source: str
-    columns: dict[str, str]  # the header that was taken for each role
+    task: Task  # the same for all tables that are read together
+    columns: dict[str, str]  # the role that each header was taken for
     examples: tuple[Example, ...]
     unlabelled: tuple[int, ...]  # rows whose label is blank
 
 
 def read_labels(
-    paths: Sequence[Path], scale: Scale, images: Path | None = None, target: str | None = None
+    paths: Sequence[Path], labelling: Labelling, images: Path | None = None
 ) -> list[LabelTable]:
     """Read tables whose photographs lie under `images`, or else under each table's own folder."""
     if images is not None and not images.is_dir():
         raise RetigradeError(f"--images {images} is not a folder. Check the path.")
     if len({path.resolve() for path in paths}) < len(paths):
         raise RetigradeError("A label table is given twice. Name each once.")
+    targets = labelling.targets
+    tables = [read_table(path, lambda row: header_score(row, targets)) for path in paths]
+    columns = [find_columns(p, t.header, targets) for p, t in zip(paths, tables, strict=True)]
+    for i, name in enumerate(targets):
+        if all(found.targets[i] is None for found in columns):
+            hint = suggestion(name, (header for table in tables for header in table.header))
+            raise RetigradeError(f"No table has a column '{name}'. Check --target.{hint}")
+    labelled = [
+        (table, place)
+        for table, found in zip(tables, columns, strict=True)
+        for place in found.targets
+        if place is not None
+    ]
+    scale = find_scale(
+        labelling,
+        [table.header[place] for table, place in labelled],
+        [row.cells[place] for table, place in labelled for row in table.rows if row.cells[place]],
+    )
     return [
-        _read_one(path, source, scale, PhotoIndex(images or path.parent), target)
-        for path, source in zip(paths, _source_names(paths), strict=True)
+        _read_one(path, source, table, found, scale, PhotoIndex(images or path.parent))
+        for path, source, table, found in zip(
+            paths, _source_names(paths), tables, columns, strict=True
+        )
     ]
 
 
@@ -63,10 +85,8 @@ def _in_other_folders(one: PureWindowsPath, other: str) -> bool:
 
 
 def _read_one(
-    path: Path, source: str, scale: Scale, photos: PhotoIndex, target: str | None
+    path: Path, source: str, table: Table, columns: Columns, scale: Scale, photos: PhotoIndex
 ) -> LabelTable:
-    table = read_table(path, lambda row: header_score(row, target))
-    columns = find_columns(path, table.header, target)
     examples, unlabelled, faults = [], [], []
     remedies: dict[str, None] = {}
     first_named: dict[Path, PureWindowsPath] = {}  # which reads both kinds of slash
@@ -76,22 +96,23 @@ def _read_one(
         remedies[remedy] = None
 
     for row in table.rows:
-        cells = {role: row.cells[place] for role, place in columns.items()}
-        name, label = cells["image"], cells["grade"]
+        cells = {role: row.cells[place] for role, place in columns.roles.items()}
+        name = cells["image"]
+        typed = ["" if place is None else row.cells[place] for place in columns.targets]
         if any(row.cells[len(table.header) :]):
             fault(row.number, "it has more cells than the header", "Quote cells with separators.")
             continue
-        if not label:
+        if not any(typed):
             unlabelled.append(row.number)
             continue
-        grade = scale.grade(label)
-        if grade is None:
-            fault(
-                row.number,
-                f"'{label}' is not a known label",
-                "Use grades 0 to 4, leave a label blank if it is unknown, or list every label of "
-                "another scale in --label-map, as in R0=0,R1=1,R2=2.",
-            )
+        values = []
+        for text, place in zip(typed, columns.targets, strict=True):
+            value = scale.read(text) if text else UNKNOWN
+            if value is None:
+                where = f" in '{table.header[place or 0]}'" if len(typed) > 1 else ""
+                fault(row.number, f"'{text}'{where} is not a known label", scale.remedy)
+            else:
+                values.append(value)
         split = _SPLIT_NAMES.get(header_key(cells["split"])) if cells.get("split") else ""
         if split is None:
             fault(row.number, f"'{cells['split']}' is not a split", "Use train, val or test.")
@@ -114,12 +135,14 @@ def _read_one(
                 f"'{name}' and '{first_named[found[0]].as_posix()}' both lead to {found[0]}",
                 "Give --images the folder that holds all the folders which the table names.",
             )
-        elif grade is not None and split is not None:
+        elif len(values) == len(typed) and split is not None:
+            label = tuple(values) if scale.task.multilabel else values[0]
             patient, group = cells.get("patient", ""), cells.get("group", "")
-            examples.append(Example(found[0], grade, source, row.number, patient, group, split))
+            examples.append(Example(found[0], label, source, row.number, patient, group, split))
     if faults:
         raise RetigradeError(f"{path} cannot be used:{listing(faults)}\n" + "\n".join(remedies))
     if not examples:
         raise RetigradeError(f"{path} has no labelled row. Fill in its labels, or check --target.")
-    headers = {role: table.header[place] for role, place in columns.items()}
-    return LabelTable(path, source, headers, tuple(examples), tuple(unlabelled))
+    taken = {table.header[place]: role for role, place in columns.roles.items()}
+    taken |= {table.header[place]: "label" for place in columns.targets if place is not None}
+    return LabelTable(path, source, scale.task, taken, tuple(examples), tuple(unlabelled))

@@ -1,63 +1,208 @@
-"""From a label as it was typed to a grade."""
+"""From a label as it was typed to a class, and which task a column of labels poses."""
 
 import re
 import unicodedata
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from retigrade.errors import RetigradeError
-from retigrade.models import RETINOPATHY, Task
+from retigrade.models import RETINOPATHY, Kind, Task
+from retigrade.tables import header_key
 
-_WORDS = (
-    ("no DR", "no retinopathy", "normal"),
-    ("mild", "mild DR", "mild NPDR"),
-    ("moderate", "moderate DR", "moderate NPDR"),
-    ("severe", "severe DR", "severe NPDR"),
-    ("proliferative", "proliferative DR", "proliferate DR", "PDR"),
+MAX_CLASSES = 200
+
+_GRADE_WORDS = (
+    ("0", "no DR", "no retinopathy", "normal"),
+    ("1", "mild", "mild DR", "mild NPDR"),
+    ("2", "moderate", "moderate DR", "moderate NPDR"),
+    ("3", "severe", "severe DR", "severe NPDR"),
+    ("4", "proliferative", "proliferative DR", "proliferate DR", "PDR"),
 )
+_FLAG_WORDS = (
+    ("0", "no", "n", "false", "absent", "negative"),
+    ("1", "yes", "y", "true", "present", "positive"),
+)
+_HEALTHY = re.compile(r"normal(fundus)?|healthy|none|control|no(n|t)?refer\w*|no(dr|disease)|0")
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """What the caller says about the labels. The rest is read from the labels themselves."""
+
+    targets: tuple[str, ...] = ()
+    kind: Kind | None = None
+    label_map: Mapping[str, int] = field(default_factory=dict)
+    refer_from: int | None = None
+    overall: str | None = None
+    meanings: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Scale:
     task: Task
-    grades: Mapping[str, int]  # by `_label_key`
+    classes: Mapping[str, int]  # by `_label_key`
+    remedy: str  # for a label that is not among them
 
-    @classmethod
-    def of(cls, label_map: Mapping[str, int], refer_from: int | None = None) -> "Scale":
-        """The scale that `label_map` spans, or without one the five grades of retinopathy."""
-        if label_map:
-            steps = sorted(set(label_map.values()))
-            if len(steps) < 2 or steps != list(range(len(steps))):
-                raise RetigradeError("--label-map must give grades 0, 1, ... without a gap.")
-            if refer_from is None and len(steps) not in (2, len(RETINOPATHY.classes)):
-                raise RetigradeError(
-                    f"--label-map gives a scale of {len(steps)} grades. "
-                    "Say with --refer-from which is the lowest to refer."
-                )
-            classes = tuple(
-                " or ".join(label for label, grade in label_map.items() if grade == step)
-                for step in steps
-            )
-        else:
-            classes = RETINOPATHY.classes
-            label_map = {
-                word: grade for grade, words in enumerate(_WORDS) for word in (str(grade), *words)
-            }
-        if refer_from is None:
-            refer_from = min(RETINOPATHY.refer_from, len(classes) - 1)
-        if not 0 < refer_from < len(classes):
-            raise RetigradeError(f"--refer-from must be a grade from 1 to {len(classes) - 1}.")
-        urgent_from = RETINOPATHY.urgent_from if len(classes) == len(RETINOPATHY.classes) else None
-        task = Task(classes=classes, refer_from=refer_from, urgent_from=urgent_from)
-        grades = {_label_key(label): grade for label, grade in label_map.items()}
-        for label, grade in label_map.items():
-            if grades[_label_key(label)] != grade:
-                raise RetigradeError(f"--label-map gives '{label}' two grades. Give it one.")
-        return cls(task, grades)
-
-    def grade(self, label: str) -> int | None:
+    def read(self, label: str) -> int | None:
         """None for a label that is not on the scale."""
-        return self.grades.get(_label_key(label))
+        return self.classes.get(_label_key(label))
+
+
+def find_scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[str]) -> Scale:
+    """The scale of `labels`: the cells that are not blank, in the columns named `headers`."""
+    kind = labelling.kind or _kind(labelling, headers, labels)
+    if len(labelling.targets) > 1 and kind != "multilabel":
+        raise RetigradeError(f"A task of kind {kind} has one column. Give --target once.")
+    if kind == "multilabel":
+        return _findings(labelling, labelling.targets or (headers[0],))
+    if labelling.label_map:
+        return _mapped(labelling, kind)
+    if kind == "ordinal":
+        task = RETINOPATHY.model_copy(update={"refer_from": _cut(labelling, len(_GRADE_WORDS))})
+        remedy = (
+            "Use grades 0 to 4, or leave a label blank if it is unknown. List every label of "
+            "another scale in --label-map, as in R0=0,R1=1,R2=2, or give --task multiclass for "
+            "classes that have no order."
+        )
+        return Scale(task, _lookup(_GRADE_WORDS), remedy)
+    if kind == "binary" and _mostly(labels, _lookup(_FLAG_WORDS)):
+        classes = (f"{headers[0]} is 0 or no", f"{headers[0]} is 1 or yes")
+        task = Task(kind=kind, classes=classes, refer_from=_cut(labelling, 2))
+        return Scale(task, _lookup(_FLAG_WORDS), _FLAG_REMEDY)
+    return _named(labelling, kind, labels)
+
+
+_FLAG_REMEDY = (
+    "Use 0 and 1 or no and yes, a blank if it is unknown, or --label-map for other words."
+)
+
+
+def _kind(labelling: Labelling, headers: Sequence[str], labels: Sequence[str]) -> Kind:
+    """Whatever may be a grade is read as one, so that a typing error never becomes a class."""
+    if len(labelling.targets) > 1:
+        return "multilabel"
+    if labelling.label_map:
+        return "binary" if len(set(labelling.label_map.values())) == 2 else "ordinal"
+    keys = [_label_key(label) for label in labels]
+    if not keys or any(re.search("grade|level|severity|stage", header_key(h)) for h in headers):
+        return "ordinal"
+    flags, grades = _lookup(_FLAG_WORDS), _lookup(_GRADE_WORDS)
+    if _mostly(labels, flags) and all(key in flags or not key.isdecimal() for key in keys):
+        return "binary"
+    ill = [key for key in keys if not _HEALTHY.fullmatch(key)]
+    if 2 * sum(key in grades or bool(re.search(r"\d", key)) for key in ill) >= len(ill):
+        return "ordinal"
+    if several := next((label for label in labels if re.search("[;|]", label)), None):
+        raise RetigradeError(
+            f"The label '{several}' could be one class or several findings. Give each finding a "
+            "column of 0 and 1 and a --target of its own, or give --task multiclass."
+        )
+    return "binary" if len(set(keys)) == 2 and len(set(ill)) == 1 else "multiclass"
+
+
+def _findings(labelling: Labelling, targets: Sequence[str]) -> Scale:
+    if labelling.refer_from is not None:
+        raise RetigradeError("Every finding is referred. Leave out --refer-from.")
+    if not set(labelling.label_map.values()) <= {0, 1}:
+        raise RetigradeError("For findings, --label-map can only give 0 (absent) and 1 (present).")
+    if len(set(map(header_key, targets))) < len(targets):
+        raise RetigradeError("--target names a column twice. Give each once.")
+    overall = labelling.overall if labelling.overall in targets else None
+    for name in targets:
+        if name != overall and (name in ("refer", "none") or ";" in name):
+            raise RetigradeError(
+                f"A finding called '{name}' would be ambiguous in the results. Rename its column."
+            )
+    meanings = tuple(labelling.meanings.get(name, name) for name in targets)
+    task = Task(kind="multilabel", classes=meanings, names=tuple(targets), overall=overall)
+    return Scale(task, _lookup(_FLAG_WORDS) | _keyed(labelling.label_map), _FLAG_REMEDY)
+
+
+def _mapped(labelling: Labelling, kind: Kind) -> Scale:
+    label_map = labelling.label_map
+    count = len(set(label_map.values()))
+    if count < 2 or set(label_map.values()) != set(range(count)):
+        raise RetigradeError("--label-map must give grades 0, 1, ... without a gap.")
+    if kind == "binary" and count != 2:
+        raise RetigradeError(f"--label-map gives {count} classes, and a binary task has two.")
+    five = kind == "ordinal" and count == len(RETINOPATHY.classes)
+    if labelling.refer_from is None and kind == "ordinal" and count != 2 and not five:
+        raise RetigradeError(
+            f"--label-map gives a scale of {count} grades. "
+            "Say with --refer-from which is the lowest to refer."
+        )
+    words = [[label for label in label_map if label_map[label] == i] for i in range(count)]
+    task = Task(
+        kind=kind,
+        classes=tuple(" or ".join(labels) for labels in words),
+        names=_class_names([labels[0] for labels in words]) if kind == "multiclass" else None,
+        refer_from=_cut(labelling, count, 2 if five else 1),
+        urgent_from=RETINOPATHY.urgent_from if five else None,
+    )
+    return Scale(task, _keyed(label_map), "Add it to --label-map, or leave it blank if unknown.")
+
+
+def _named(labelling: Labelling, kind: Kind, labels: Sequence[str]) -> Scale:
+    """Each label is a class, spelt as it most often is. Healthy ones come first."""
+    spellings: dict[str, str] = {}
+    for label, _ in Counter(labels).most_common():
+        key = _label_key(label)
+        spellings.setdefault(key, key if key.isdecimal() else label)
+    if len(spellings) < 2:
+        raise RetigradeError("The labels have a single class. A model cannot learn from that.")
+    if len(spellings) > MAX_CLASSES:
+        raise RetigradeError(
+            f"The labels have {len(spellings)} classes, past the limit of {MAX_CLASSES}. "
+            "Check --target."
+        )
+    if labelling.refer_from is not None:
+        raise RetigradeError("--refer-from needs numbered classes. Number them with --label-map.")
+    healthy = {key for key in spellings if _HEALTHY.fullmatch(key)}
+    keys = sorted(spellings, key=lambda k: (k not in healthy, len(k) * k.isdecimal(), k))
+    names = [spellings[key] for key in keys]
+    if len(healthy) == len(keys) or (kind == "binary" and (len(keys), len(healthy)) != (2, 1)):
+        raise RetigradeError(
+            f"It is not clear which of {', '.join(map(repr, names))} are to be referred. "
+            f"Say so with --label-map, as in {names[0]}=0,{names[1]}=1."
+        )
+    task = Task(
+        kind=kind,
+        classes=tuple(labelling.meanings.get(name, name) for name in names),
+        names=_class_names(names),
+        refer_from=len(healthy),
+    )
+    return Scale(task, {key: i for i, key in enumerate(keys)}, "")
+
+
+def _class_names(names: Sequence[str]) -> tuple[str, ...] | None:
+    # As the second of two classes, it has the probability that p_refer has anyway.
+    if "refer" in names and list(names[1:]) != ["refer"]:
+        raise RetigradeError("A class called 'refer' would share p_refer's column. Rename it.")
+    return None if list(names) == list(map(str, range(len(names)))) else tuple(names)
+
+
+def _cut(labelling: Labelling, count: int, default: int = 2) -> int:
+    refer_from = min(default, count - 1) if labelling.refer_from is None else labelling.refer_from
+    if not 0 < refer_from < count:
+        raise RetigradeError(f"--refer-from must be from 1 to {count - 1}.")
+    return refer_from
+
+
+def _mostly(labels: Sequence[str], known: Mapping[str, int]) -> bool:
+    return 2 * sum(_label_key(label) in known for label in labels) > len(labels)
+
+
+def _lookup(words: Sequence[Sequence[str]]) -> dict[str, int]:
+    return {_label_key(word): i for i, alike in enumerate(words) for word in alike}
+
+
+def _keyed(label_map: Mapping[str, int]) -> dict[str, int]:
+    keyed = {_label_key(label): number for label, number in label_map.items()}
+    for label, number in label_map.items():
+        if keyed[_label_key(label)] != number:
+            raise RetigradeError(f"--label-map gives '{label}' two grades. Give it one.")
+    return keyed
 
 
 def _label_key(label: str) -> str:

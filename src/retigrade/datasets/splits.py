@@ -1,7 +1,7 @@
 """Train, validation and test splits that no patient, group or copy crosses."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -45,31 +45,54 @@ def assign_splits(
     test_share: float,
     seed: int,
 ) -> list[str]:
-    """The split of each example, stratified by source and by each group's worst grade.
+    """The split of each example, stratified by source and by each group's highest label.
 
     A split that a table gives is obeyed, and passed on to the rest of its group. Where the tables
     give splits but none gives `val`, it is taken out of `train`.
     """
     given = {group: e.split for e, group in zip(examples, groups, strict=True) if e.split}
     splits = [e.split or given.get(group, "") for e, group in zip(examples, groups, strict=True)]
-    members = defaultdict(list)
-    for i, group in enumerate(groups):
-        members[group].append(i)
     rng = np.random.default_rng(seed)
 
     def deal(pool: str, shares: dict[str, float]) -> None:
-        free = [group for group in members.values() if all(splits[i] == pool for i in group)]
-        free = [free[i] for i in rng.permutation(len(free))]
-        free.sort(key=lambda g: (examples[g[0]].source, max(examples[i].grade for i in g)))
-        dealt, total = dict.fromkeys(shares, 0), 0
-        for group in free:
-            total += len(group)
-            _, neediest = max((shares[split] * total - dealt[split], split) for split in shares)
-            dealt[neediest] += len(group)
-            for i in group:
-                splits[i] = neediest
+        free = [group for group in _members(groups) if all(splits[i] == pool for i in group)]
+        for i, split in _deal(examples, free, shares, rng):
+            splits[i] = split
 
     if "val" not in splits:
         deal("train", {"train": 1 - val_share, "val": val_share})
     deal("", {"train": 1 - val_share - test_share, "val": val_share, "test": test_share})
     return splits
+
+
+def assign_folds(
+    examples: Sequence[Example], groups: Sequence[int], folds: int, seed: int
+) -> list[int]:
+    """The fold of each example, from 0, stratified as the splits are."""
+    shares = {str(fold): 1 / folds for fold in range(folds)}
+    dealt = dict(_deal(examples, _members(groups), shares, np.random.default_rng(seed)))
+    return [int(dealt[i]) for i in range(len(examples))]
+
+
+def _members(groups: Sequence[int]) -> list[list[int]]:
+    members = defaultdict(list)
+    for i, group in enumerate(groups):
+        members[group].append(i)
+    return list(members.values())
+
+
+def _deal(
+    examples: Sequence[Example],
+    groups: Sequence[list[int]],
+    shares: dict[str, float],
+    rng: np.random.Generator,
+) -> Iterator[tuple[int, str]]:
+    """Line the groups up by source and label. Each goes to the part furthest below its share."""
+    groups = [groups[i] for i in rng.permutation(len(groups))]
+    groups.sort(key=lambda g: (examples[g[0]].source, max(examples[i].label for i in g)))
+    dealt, total = dict.fromkeys(shares, 0), 0
+    for group in groups:
+        total += len(group)
+        _, neediest = max((shares[part] * total - dealt[part], part) for part in shares)
+        dealt[neediest] += len(group)
+        yield from ((i, neediest) for i in group)

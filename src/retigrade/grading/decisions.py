@@ -1,4 +1,4 @@
-"""From logits to probabilities, grades and referrals."""
+"""From logits to probabilities, labels and referrals."""
 
 from dataclasses import dataclass
 
@@ -11,29 +11,51 @@ from retigrade.models import Calibration, Task, Thresholds
 class Decisions:
     """One entry for each photograph."""
 
-    labels: np.ndarray
+    labels: np.ndarray  # a class each; for a multilabel task a row of booleans
     p_refer: np.ndarray
     refer: np.ndarray
     urgent: np.ndarray
 
 
-def calibrated(logits: np.ndarray, calibration: Calibration) -> np.ndarray:
+def calibrated(logits: np.ndarray, task: Task, calibration: Calibration) -> np.ndarray:
     """(N, classes) logits to probabilities."""
     scores = logits.astype(np.float64) / calibration.temperature + calibration.offsets
+    if task.multilabel:
+        return np.exp(-np.logaddexp(0, -scores))
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 
 
 def decide(probabilities: np.ndarray, task: Task, thresholds: Thresholds) -> Decisions:
-    """The label is the median grade.
+    """The label is the likeliest class, or on an ordered scale the median.
 
-    On an ordered scale the median makes the smallest errors, and it never contradicts a referral
-    at 0.5, as the likeliest grade does for (0.4, 0, 0.3, 0.2, 0.1).
+    The median makes the smallest errors there, and it never contradicts a referral at 0.5, as the
+    likeliest grade does for (0.4, 0, 0.3, 0.2, 0.1).
     """
+    if task.multilabel:
+        return _decide_findings(probabilities, task, thresholds)
     at_least = probabilities[:, ::-1].cumsum(axis=1)[:, ::-1].clip(0, 1)
     p_refer = at_least[:, task.refer_from]
     refer = p_refer >= thresholds.refer
     urgent = np.zeros_like(refer)
     if task.urgent_from is not None:
         urgent = refer & (at_least[:, task.urgent_from] >= thresholds.urgent)
-    return Decisions((at_least[:, 1:] >= 0.5).sum(axis=1), p_refer, refer, urgent)
+    median = (at_least[:, 1:] >= 0.5).sum(axis=1)
+    labels = probabilities.argmax(axis=1) if task.kind == "multiclass" else median
+    return Decisions(labels, p_refer, refer, urgent)
+
+
+def _decide_findings(probabilities: np.ndarray, task: Task, thresholds: Thresholds) -> Decisions:
+    """An eye is at least as likely abnormal as to have any one finding, and a finding refers."""
+    cuts = [thresholds.findings.get(key, thresholds.refer) for key in task.keys]
+    found = probabilities >= cuts
+    p_refer = probabilities.max(axis=1)
+    refer = (p_refer >= thresholds.refer) | found.any(axis=1)
+    return Decisions(found, p_refer, refer, np.zeros_like(refer))
+
+
+def spelt_label(label: np.ndarray, task: Task) -> int | str:
+    """One of `Decisions.labels`, as the `label` column shows it."""
+    if task.multilabel:
+        return ";".join(key for key, i in task.columns.items() if label[i]) or "none"
+    return task.names[int(label)] if task.names else int(label)

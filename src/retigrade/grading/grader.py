@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from retigrade.errors import RetigradeError, UnreadablePhotoError
-from retigrade.grading.decisions import calibrated, decide
+from retigrade.grading.decisions import calibrated, decide, spelt_label
 from retigrade.grading.result import Result, Status
 from retigrade.grading.runtime import Outputs, Runtime
 from retigrade.models import DESCRIPTION_FILE, GRAPH_FILE, ModelFolder, open_model
@@ -26,9 +26,9 @@ class Grader:
     def __init__(self, folder: ModelFolder) -> None:
         self.folder = folder
         self._description = description = folder.description
-        self._runtime = Runtime(folder.path / GRAPH_FILE, description.preprocessing)
+        self.runtime = Runtime(folder.path / GRAPH_FILE, description.preprocessing)
         expected = (description.preprocessing.size, len(description.task.classes))
-        if (self._runtime.size, self._runtime.classes) != expected:
+        if (self.runtime.size, self.runtime.classes) != expected:
             raise RetigradeError(
                 f"{folder.path / DESCRIPTION_FILE} gives a size or classes that {GRAPH_FILE} "
                 "does not have. Undo the edit, or copy the whole model folder again."
@@ -41,7 +41,7 @@ class Grader:
     def embed(self, photos: Photo | Iterable[Photo]) -> np.ndarray:
         """The penultimate embeddings, (N, d). A photograph that has none is an error."""
         listed = list(_each(photos))
-        embeddings = np.empty((len(listed), self._runtime.embedding_width), np.float32)
+        embeddings = np.empty((len(listed), self.runtime.embedding_width), np.float32)
         for i, photo in enumerate(listed):
             try:
                 embeddings[i] = self._run(photo).embedding[0]
@@ -53,7 +53,7 @@ class Grader:
     def _run(self, photo: str | np.ndarray) -> Outputs:
         size = self._description.preprocessing.size
         if isinstance(photo, str):
-            return self._runtime.run([read_crop(Path(photo), size)])
+            return self.runtime.run([read_crop(Path(photo), size)])
         crop = crop_retina(from_array(photo), size)
         red, _, blue = crop.pixels.sum(axis=(0, 1))
         if blue > _MAX_BLUE * red:
@@ -61,7 +61,7 @@ class Grader:
                 "This array is far more blue than red, so it seems to be in OpenCV's BGR order. "
                 "Pass array[..., ::-1], or the file's path."
             )
-        return self._runtime.run([crop])
+        return self.runtime.run([crop])
 
     def _grade_one(self, photo: str | np.ndarray) -> Result:
         path = photo if isinstance(photo, str) else None
@@ -75,13 +75,20 @@ class Grader:
             return self._without_grade(path, "ungradable", str(error))
         if not np.isfinite(logits).all():
             return self._without_grade(path, "ungradable", "the model gave no finite answer")
-        probabilities = calibrated(logits, self._description.calibration)
-        decisions = decide(probabilities, self._description.task, self._description.thresholds)
+        return self.result(path, self.probabilities(logits)[0])
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return calibrated(logits, self._description.task, self._description.calibration)
+
+    def result(self, path: str | None, probabilities: np.ndarray) -> Result:
+        """The row of a graded photograph."""
+        task = self._description.task
+        decisions = decide(probabilities[None], task, self._description.thresholds)
         return Result(
             path=path,
             status="graded",
-            label=int(decisions.labels[0]),
-            probabilities={str(grade): float(p) for grade, p in enumerate(probabilities[0])},
+            label=spelt_label(decisions.labels[0], task),
+            probabilities={key: float(probabilities[i]) for key, i in task.columns.items()},
             p_refer=float(decisions.p_refer[0]),
             decision="refer" if decisions.refer[0] else "no_refer",
             urgent=bool(decisions.urgent[0]),
@@ -93,7 +100,7 @@ class Grader:
             path=path,
             status=status,
             reason=reason,
-            probabilities=dict.fromkeys(map(str, range(self._runtime.classes))),
+            probabilities=dict.fromkeys(self._description.task.columns),
             decision=None if status == "skipped" else "retake",
             model=self.folder.identity,
         )

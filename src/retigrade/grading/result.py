@@ -16,7 +16,7 @@ class Result:
     status: Status
     reason: str | None = None
     quality: float | None = None
-    label: int | None = None
+    label: int | str | None = None
     probabilities: dict[str, float | None]  # by class, the name that follows `p_`
     p_refer: float | None = None
     decision: Literal["refer", "no_refer", "retake"] | None = None

@@ -20,17 +20,19 @@ from retigrade.models.folder import (
     open_model,
 )
 from retigrade.models.record import Record, explain
-from retigrade.models.task import RETINOPATHY, Task
+from retigrade.models.task import RETINOPATHY, UNKNOWN, Kind, Task
 
 __all__ = [
     "DESCRIPTION_FILE",
     "GRAPH_FILE",
     "RETINOPATHY",
+    "UNKNOWN",
     "WEIGHTS_FILE",
     "Calibration",
     "Description",
     "Estimate",
     "Figures",
+    "Kind",
     "ModelFolder",
     "Network",
     "Preprocessing",

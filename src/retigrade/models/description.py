@@ -28,7 +28,7 @@ class Preprocessing(Record):
 
 
 class Calibration(Record):
-    """Probabilities are softmax(logits / temperature + offsets)."""
+    """Probabilities are softmax(logits / temperature + offsets); for findings, its sigmoid."""
 
     temperature: PositiveFloat
     offsets: tuple[float, ...]
@@ -37,6 +37,7 @@ class Calibration(Record):
 class Thresholds(Record):
     refer: Probability = 0.5
     urgent: Probability = 0.5
+    findings: dict[str, Probability] = Field(default_factory=dict)  # `refer` for one left out
 
 
 class Estimate(Record):
@@ -55,7 +56,8 @@ class Figures(Record):
     photographs: int
     metrics: dict[str, Estimate]
     recall: tuple[Estimate, ...]
-    confusion: tuple[tuple[int, ...], ...]  # a row for each true grade
+    # A row for each true class. For findings, a row for each: TN, FP, FN and TP.
+    confusion: tuple[tuple[int, ...], ...]
 
 
 class Source(Record):
@@ -63,7 +65,8 @@ class Source(Record):
 
     name: str
     sha256: str
-    counts: dict[str, tuple[int, ...]]  # photographs of each grade, by split
+    photographs: dict[str, int]  # by split
+    counts: dict[str, tuple[int, ...]]  # photographs of each class or finding, by split
 
 
 class Provenance(Record):
@@ -90,7 +93,10 @@ class Description(Record):
     provenance: Provenance
 
     @model_validator(mode="after")
-    def _one_offset_per_class(self) -> Self:
+    def _parts_fit_the_task(self) -> Self:
         if len(self.calibration.offsets) != len(self.task.classes):
             raise ValueError("calibration.offsets needs one number for each of task.classes")
+        findings = self.task.columns if self.task.multilabel else {}
+        if unknown := sorted(self.thresholds.findings.keys() - findings.keys()):
+            raise ValueError(f"thresholds.findings has {unknown}, which the model does not find")
         return self

@@ -3,6 +3,7 @@
 from typing import Any
 
 import timm
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models import get_pretrained_cfg, is_model, split_model_name_tag
 from timm.models.efficientnet import EfficientNetFeatures
 from timm.models.mobilenetv3 import MobileNetV3Features
@@ -19,6 +20,26 @@ def create_timm_model(name: str, pretrained: bool, img_size: int, **options: Any
     if pretrained and (repository := dinov2.repository(name)):
         options["pretrained_cfg_overlay"] = {"state_dict": dinov2.download(repository)}
     return timm.create_model(name, pretrained=pretrained, **options)
+
+
+def own_options(options: dict[str, Any]) -> dict[str, Any]:
+    """What `timm.create_model` passes to one of this package's networks, less what is for a hub."""
+    for_hub = ("pretrained_cfg", "pretrained_cfg_overlay", "cache_dir")
+    return {key: value for key, value in options.items() if key not in for_hub}
+
+
+def describe_for_timm(
+    network: Any, name: str, input_size: tuple[int, int, int], stem: dict[str, Any] | None = None
+) -> None:
+    """Give a network the `pretrained_cfg` that timm's tools read, with its `stem`'s statistics."""
+    network.pretrained_cfg = network.default_cfg = {
+        "architecture": name,
+        "input_size": input_size,
+        "mean": stem["mean"] if stem else IMAGENET_DEFAULT_MEAN,
+        "std": stem["std"] if stem else IMAGENET_DEFAULT_STD,
+        "num_classes": network.num_classes,
+        "classifier": "head",
+    }
 
 
 def weights_origin(name: str) -> str:

@@ -1,8 +1,13 @@
-"""The three terms of PyT-SORD++'s objective: Eqs. 12, 13 and 15."""
+"""PyT-SORD++'s Eqs. 12, 13 and 15, Eq. 12 for findings, and a hold on SatFormer's groups."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from retigrade.models import UNKNOWN
+from retigrade.nn.satformer.attention import membership
 
 
 def effective_number_weights(counts: Tensor, beta: float) -> Tensor:
@@ -24,6 +29,28 @@ def balanced_cross_entropy(
     """
     each = F.cross_entropy(logits, grades, label_smoothing=smoothing, reduction="none")
     return (weights[grades] * each).mean()
+
+
+def finding_cross_entropy(
+    logits: Tensor, labels: Tensor, weights: Tensor, smoothing: float
+) -> Tensor:
+    """Eq. 12 for each of K findings, averaged over the known ones of the (B, K) labels.
+
+    `weights` is (K, 2), for absent and present.
+    """
+    present, known = labels == 1, labels != UNKNOWN
+    targets = present * (1 - smoothing) + smoothing / 2
+    each = F.binary_cross_entropy_with_logits(logits, targets.to(logits), reduction="none")
+    each = each * torch.where(present, weights[:, 1], weights[:, 0])
+    return each[known].sum() / known.sum().clamp_min(1)
+
+
+def lesion_share_loss(groups: Sequence[Tensor], target: float) -> Tensor:
+    """The squared distance of each block's lesion share from `target`, given its (B, N) z.
+
+    The share is the whole batch's, so one photograph can have more lesion tokens than another.
+    """
+    return torch.stack([(membership(z).mean() - target).square() for z in groups]).mean()
 
 
 def ordinal_contrast(

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from retigrade.nn.pytsord.model import PytSord
 from retigrade.nn.pytsord.tokens import BackboneStem
+from retigrade.nn.satformer.plugin import added_modules
 
 
 class Readout(nn.Module):
@@ -25,6 +26,7 @@ class Readout(nn.Module):
             classifier = self.network.get_classifier()
             heads = classifier if isinstance(classifier, tuple) else (classifier,)
             new = {module for head in heads for module in head.modules()}
+            new |= added_modules(self.network)
             modules = [module for module in self.network.modules() if module not in new]
         return [module for module in modules if list(module.parameters(recurse=False))]
 

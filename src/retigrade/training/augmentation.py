@@ -11,13 +11,15 @@ def augment(crop: Crop, settings: Augmentation, rng: np.random.Generator) -> Cro
     pixels, inside = crop.pixels, crop.inside
     if rng.random() < settings.resample_share:
         pixels = _resample(pixels, inside, rng)
+    if settings.blur_share and rng.random() < settings.blur_share:
+        pixels = _blur(pixels, inside, rng)
     if settings.mirror and rng.random() < 0.5:
         pixels, inside = pixels[:, ::-1], inside[:, ::-1]
     if settings.quarter_turns:
         turns = int(rng.integers(4))
         pixels, inside = np.rot90(pixels, turns), np.rot90(inside, turns)
     if rng.random() < settings.warp_share:
-        pixels, inside = _warp(pixels, inside, settings.zoom, rng)
+        pixels, inside = _warp(pixels, inside, settings, rng)
     if rng.random() < settings.cut_share:
         # Some cameras cut off the top and bottom. That must not come to stand for their patients.
         rows = int(rng.uniform(0.03, 0.12) * len(inside))
@@ -40,13 +42,21 @@ def _resample(pixels: np.ndarray, inside: np.ndarray, rng: np.random.Generator) 
     return _undim(there_and_back(pixels), coverage) * inside[..., None]
 
 
-def _warp(
-    pixels: np.ndarray, inside: np.ndarray, zoom: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    side = len(pixels)
-    matrix = cv2.getRotationMatrix2D(
-        ((side - 1) / 2, (side - 1) / 2), rng.uniform(-45, 45), rng.uniform(1 - zoom / 3, 1 + zoom)
+def _blur(pixels: np.ndarray, inside: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    sigma = rng.uniform(0.001, 0.005) * len(pixels)
+    blurred, coverage = (
+        cv2.GaussianBlur(picture.astype(np.float32), (0, 0), sigma) for picture in (pixels, inside)
     )
+    return _undim(blurred, coverage) * inside[..., None]
+
+
+def _warp(
+    pixels: np.ndarray, inside: np.ndarray, settings: Augmentation, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    side, zoom = len(pixels), settings.zoom
+    angle = rng.uniform(-settings.rotation, settings.rotation)
+    centre = ((side - 1) / 2, (side - 1) / 2)
+    matrix = cv2.getRotationMatrix2D(centre, angle, rng.uniform(1 - zoom / 3, 1 + zoom))
     matrix[:, 2] = matrix[:, 2] + rng.uniform(-0.02, 0.02, 2) * side
     warped, coverage = (
         cv2.warpAffine(picture, matrix, (side, side), flags=cv2.INTER_CUBIC)

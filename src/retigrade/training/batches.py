@@ -15,7 +15,7 @@ from retigrade.models import Preprocessing
 from retigrade.retina import Crop, network_image, network_priors, perturb_low_frequencies
 from retigrade.training.augmentation import augment
 from retigrade.training.recipe import Recipe
-from retigrade.training.samples import Sample
+from retigrade.training.samples import Sample, true_labels
 
 
 class Batch(NamedTuple):
@@ -23,7 +23,7 @@ class Batch(NamedTuple):
 
     images: Tensor  # (B + K, 3, S, S)
     priors: Tensor | None  # (B + K, 2, S, S)
-    grades: Tensor  # (B,)
+    labels: Tensor  # (B,), or (B, findings)
 
 
 def draw_epoch(samples: Sequence[Sample], recipe: Recipe, epoch: int) -> list[Sample]:
@@ -87,8 +87,8 @@ class Batches(Dataset[Batch]):
         if self.with_priors:
             clean = [network_priors(crop, self.preprocessing) for crop in crops]
             priors = torch.from_numpy(np.stack(clean + clean[: len(views)]))
-        grades = torch.tensor([sample.example.grade for sample in samples])
-        return Batch(torch.from_numpy(np.stack(images)), priors, grades)
+        labels = torch.from_numpy(true_labels(samples))
+        return Batch(torch.from_numpy(np.stack(images)), priors, labels)
 
     def _fourier_views(self, crops: list[Crop], rng: np.random.Generator) -> list[np.ndarray]:
         loss = self.recipe.loss

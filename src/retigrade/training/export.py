@@ -12,12 +12,14 @@ from onnxscript.ir.passes import common as passes
 from retigrade.errors import RetigradeError
 from retigrade.grading import Outputs, Runtime
 from retigrade.models import Preprocessing
+from retigrade.nn import recorded_groups
 from retigrade.nn.readout import Readout
 from retigrade.retina import Crop, network_image, network_priors
 from retigrade.training.fit import hushed
 from retigrade.training.weights import GRAPH_PREFIX
 
 _TOLERANCE = 1e-3  # of an output's largest value, or of 1
+_TIE = 1e-4  # a token whose z is nearer to 0 may be rounded into either group
 
 
 def export(
@@ -89,15 +91,25 @@ def _store_at_16_bits(graph: onnx.GraphProto, names: set[str]) -> None:
 def check_export(
     readout: Readout, runtime: Runtime, preprocessing: Preprocessing, crops: Sequence[Crop]
 ) -> None:
-    """Compare every output, for one crop alone and for all together."""
-    for batch in (crops[:1], crops):
-        with torch.no_grad():
-            eager = readout(*_inputs(readout, preprocessing, batch))
-        for name, expected, found in zip(Outputs._fields, eager, runtime.run(batch), strict=True):
-            error = np.abs(expected.numpy() - found).max()
-            if not error <= _TOLERANCE * max(1.0, expected.abs().max().item()):
-                raise RetigradeError(
-                    f"The exported model's {name} differs from the eager one's by {error:.3g}, so "
-                    "no model was written. Upgrade torch, onnxscript and onnxruntime, and repeat "
-                    "the command: finished epochs are kept."
-                )
+    """Compare every output, for two crops alone and for all together.
+
+    One crop may differ, if rounding can have moved one of its tokens to SatFormer's other group.
+    """
+    excused: set[int] = set()
+    everyone = list(range(len(crops)))
+    for batch in (everyone[:1], everyone[1:2] or everyone, everyone):
+        chosen = [crops[i] for i in batch]
+        with torch.no_grad(), recorded_groups(readout) as groups:
+            eager = readout(*_inputs(readout, preprocessing, chosen))
+        for name, expected, found in zip(Outputs._fields, eager, runtime.run(chosen), strict=True):
+            errors = np.abs(expected.numpy() - found).reshape(len(batch), -1).max(axis=1)
+            for row in np.flatnonzero(
+                ~(errors <= _TOLERANCE * max(1, expected.abs().max().item()))
+            ):
+                excused.add(batch[row])
+                if len(excused) > 1 or not any(z[row].abs().min() < _TIE for z in groups):
+                    raise RetigradeError(
+                        f"The exported model's {name} differs from the eager one's by "
+                        f"{errors[row]:.3g}, so no model was written. Upgrade torch, onnxscript "
+                        "and onnxruntime, and repeat the command: finished epochs are kept."
+                    )

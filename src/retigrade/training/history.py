@@ -17,8 +17,17 @@ Epoch = Mapping[str, float | None]
 
 _PANELS = {
     "Loss": {"train_cross_entropy": "train cross-entropy", "val_loss": "val cross-entropy"},
-    "Auxiliary losses": {"train_contrast": "ordinal contrast", "train_fourier": "Fourier"},
-    "Validation": {"val_qwk": "QWK", "val_accuracy": "accuracy", "val_referable_auc": "AUC"},
+    "Auxiliary losses": {
+        "train_contrast": "ordinal contrast",
+        "train_fourier": "Fourier",
+        "train_grouping": "lesion share",
+    },
+    "Validation": {
+        "val_qwk": "QWK",
+        "val_auc": "mean AUC",
+        "val_accuracy": "accuracy",
+        "val_referable_auc": "referable AUC",
+    },
 }
 
 
@@ -28,6 +37,8 @@ def describe_epoch(epoch: Epoch, epochs: int) -> str:
         for key, value in epoch.items()
         if key == "train_loss" or key.startswith("val_")
     )
+    if shares := [f"{value:.2f}" for key, value in epoch.items() if key.startswith("lesion_")]:
+        shown += f"; lesion share by block {' '.join(shares)}"
     return f"Epoch {epoch['epoch']} of {epochs}: {shown}"
 
 
@@ -41,8 +52,13 @@ def write_history(history: Sequence[Epoch], folder: RunFolder, reporter: Reporte
 
 
 def _draw_curves(history: Sequence[Epoch], file: Path) -> None:
-    figure = Figure(figsize=(12, 3.6), layout="constrained")
-    for axes, (title, curves) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
+    panels = {
+        title: kept
+        for title, curves in _PANELS.items()
+        if (kept := {key: label for key, label in curves.items() if key in history[0]})
+    }
+    figure = Figure(figsize=(4 * len(panels), 3.6), layout="constrained")
+    for axes, (title, curves) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for (key, label), marker in zip(curves.items(), "os^", strict=False):
             values = np.array([epoch[key] for epoch in history], float)
             axes.plot(range(1, len(history) + 1), values, marker=marker, label=label)

@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from retigrade.errors import RetigradeError
-from retigrade.models import Calibration, Task
-from retigrade.nn.losses import effective_number_weights
+from retigrade.models import Calibration, Task, Thresholds
+from retigrade.nn import recorded_groups
 from retigrade.training.batches import Batch, Batches
-from retigrade.training.objective import learning_rate, total_loss
-from retigrade.training.samples import Sample, grade_counts, in_split
+from retigrade.training.objective import Forward, class_weights, learning_rate, total_loss
+from retigrade.training.samples import Sample, in_split, true_labels
 from retigrade.training.scores import validation_scores
 from retigrade.training.start import Start
 
@@ -37,8 +37,8 @@ class Learner(LightningModule):
         self.preprocessing = start.preprocessing
         self.task = task
         self.train_samples, self.val_samples = in_split(samples, "train"), in_split(samples, "val")
-        counts = torch.tensor(grade_counts(self.train_samples, task))
-        weights = effective_number_weights(counts, self.recipe.loss.balance_beta)
+        labels = torch.from_numpy(true_labels(self.train_samples))
+        weights = class_weights(labels, task, self.recipe.loss)
         self.register_buffer("class_weights", weights, persistent=False)
         self.total_steps = self.recipe.epochs * len(self._batches(self.train_samples, 0))
 
@@ -49,9 +49,10 @@ class Learner(LightningModule):
                 parameter.requires_grad = False
 
         self.history: list[dict[str, float | None]] = []
-        self.best: dict[str, Any] = {}  # epoch, score, calibration and weights
+        self.best: dict[str, Any] = {}  # epoch, score, calibration, thresholds and weights
         self._losses: dict[str, list[float]] = defaultdict(list)
         self._val_logits: list[np.ndarray] = []
+        self._val_shares: list[np.ndarray] = []  # (B, SatFormer blocks) each
 
     def _batches(self, samples: Sequence[Sample], epoch: int | None = None) -> Batches:
         return Batches(samples, self.recipe, self.preprocessing, self.readout.takes_priors, epoch)
@@ -105,9 +106,10 @@ class Learner(LightningModule):
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate * group["rate_share"]
         images = batch.images.contiguous(memory_format=torch.channels_last)
-        logits, embeddings = self.readout.classify(images, batch.priors)
+        with recorded_groups(self.readout) as groups:
+            forward = Forward(*self.readout.classify(images, batch.priors), groups)
         terms = total_loss(
-            logits, embeddings, batch.grades, self.class_weights, recipe.loss, progress
+            forward, batch.labels, self.class_weights, self.task, recipe.loss, progress
         )
         self._check_finite(terms["loss"])
         for name, value in terms.items():
@@ -115,10 +117,14 @@ class Learner(LightningModule):
         return terms["loss"]
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        with torch.autocast(self.device.type, enabled=False):  # as the exported model computes
+        # At 32 bits, as the exported model computes.
+        with torch.autocast(self.device.type, enabled=False), recorded_groups(self) as groups:
             logits, _ = self.readout.classify(batch.images, batch.priors)
         self._check_finite(logits)
         self._val_logits.append(logits.float().cpu().numpy())
+        if groups:
+            shares = torch.stack([(z > 0).float().mean(dim=1) for z in groups], dim=1)
+            self._val_shares.append(shares.cpu().numpy())
 
     def _check_finite(self, values: Tensor) -> None:
         if not values.isfinite().all():
@@ -129,16 +135,19 @@ class Learner(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         logits = np.concatenate(self._val_logits)
-        calibration, scores = validation_scores(logits, self.val_samples, self.task)
+        calibration, thresholds, scores = validation_scores(logits, self.val_samples, self.task)
+        shares = np.concatenate(self._val_shares).mean(axis=0) if self._val_shares else ()
         epoch = len(self.history) + 1
         self.history.append(
             {"epoch": epoch}
             | {f"train_{name}": float(np.mean(values)) for name, values in self._losses.items()}
             | {f"val_{name}": None if np.isnan(value) else value for name, value in scores.items()}
+            | {f"lesion_share_{i}": float(share) for i, share in enumerate(shares, start=1)}
         )
         self._losses.clear()
         self._val_logits.clear()
-        score = scores[self.recipe.keep_best]
+        self._val_shares.clear()
+        score = scores[str(self.recipe.keep_best)]
         if self.recipe.keep_best == "loss" or np.isnan(score):
             score = -scores["loss"]
         if not self.best or score >= self.best["score"]:
@@ -147,13 +156,15 @@ class Learner(LightningModule):
                 "epoch": epoch,
                 "score": score,
                 "calibration": calibration.model_dump(),
+                "thresholds": thresholds.model_dump(),
                 "weights": {key: tensor.cpu().clone() for key, tensor in state.items()},
             }
 
-    def restore_best(self) -> tuple[int, Calibration]:
+    def restore_best(self) -> tuple[int, Calibration, Thresholds]:
         """Put the best epoch's weights into the network, on the CPU, ready for export."""
         self.readout.cpu().eval().network.load_state_dict(self.best["weights"])
-        return self.best["epoch"], Calibration(**self.best["calibration"])
+        calibration = Calibration(**self.best["calibration"])
+        return self.best["epoch"], calibration, Thresholds(**self.best["thresholds"])
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["retigrade"] = {"history": self.history, "best": self.best}

@@ -4,9 +4,13 @@
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
+from retigrade.models import Task
 from retigrade.nn import losses
 from retigrade.training.recipe import Loss
 
@@ -23,31 +27,53 @@ def learning_rate(progress: float, peak: float, final: float, warmup_share: floa
     return final + (peak - final) * (1 + math.cos(math.pi * annealed)) / 2
 
 
+def class_weights(labels: Tensor, task: Task, settings: Loss) -> Tensor:
+    """From the train split's labels: (classes,), or (findings, 2) for absent and present."""
+    beta = settings.balance_beta
+    if not task.multilabel:
+        return losses.effective_number_weights(labels.bincount(minlength=len(task.classes)), beta)
+    counts = torch.stack([(labels == flag).sum(dim=0) for flag in (0, 1)], dim=1)
+    weights = torch.stack([losses.effective_number_weights(pair, beta) for pair in counts])
+    if task.overall:
+        weights[task.keys.index(task.overall)] *= settings.overall_weight
+    return weights
+
+
+@dataclass(frozen=True)
+class Forward:
+    """What a network gave for B photographs, followed by the Fourier views of the first ones."""
+
+    logits: Tensor
+    embeddings: Tensor
+    groups: Sequence[Tensor] = ()  # z of each SatFormer block
+
+
 def total_loss(
-    logits: Tensor,
-    embeddings: Tensor,
-    grades: Tensor,
-    class_weights: Tensor,
-    settings: Loss,
-    progress: float,
+    forward: Forward, labels: Tensor, weights: Tensor, task: Task, settings: Loss, progress: float
 ) -> dict[str, Tensor]:
-    """`loss` and its three terms. Rows past the B grades are Fourier views of the first rows."""
-    clean, views = logits[: len(grades)].float(), logits[len(grades) :]
-    entropy = losses.balanced_cross_entropy(clean, grades, class_weights, settings.smoothing)
-    contrast = losses.ordinal_contrast(
-        embeddings[: len(grades)],
-        grades,
-        settings.contrast_kappa,
-        settings.contrast_temperature,
-        settings.contrast_normalised,
-    )
-    fourier = clean.new_zeros(())
+    """`loss`, and those of its terms that apply."""
+    clean, views = forward.logits[: len(labels)].float(), forward.logits[len(labels) :].float()
+    entropy = losses.finding_cross_entropy if task.multilabel else losses.balanced_cross_entropy
+    terms = {"cross_entropy": entropy(clean, labels, weights, settings.smoothing)}
+    auxiliary = clean.new_zeros(())
+    if settings.contrast_weight and task.kind in ("ordinal", "binary"):
+        terms["contrast"] = losses.ordinal_contrast(
+            forward.embeddings[: len(labels)],
+            labels,
+            settings.contrast_kappa,
+            settings.contrast_temperature,
+            settings.contrast_normalised,
+        )
+        auxiliary = auxiliary + settings.contrast_weight * terms["contrast"]
     if len(views):
-        fourier = losses.fourier_consistency(clean[: len(views)], views)
-    auxiliary = settings.contrast_weight * contrast + settings.fourier_weight * fourier
+        pair = [clean[: len(views)], views]
+        if task.multilabel:  # each finding is a choice between two classes
+            pair = [torch.stack([torch.zeros_like(x), x], dim=-1).flatten(0, 1) for x in pair]
+        terms["fourier"] = losses.fourier_consistency(*pair)
+        auxiliary = auxiliary + settings.fourier_weight * terms["fourier"]
+    if forward.groups and settings.lesion_share_weight:
+        terms["grouping"] = losses.lesion_share_loss(forward.groups, settings.lesion_share)
+        auxiliary = auxiliary + settings.lesion_share_weight * terms["grouping"]
     return {
-        "loss": entropy + ramp(progress, settings.ramp_share) * auxiliary,
-        "cross_entropy": entropy,
-        "contrast": contrast,
-        "fourier": fourier,
-    }
+        "loss": terms["cross_entropy"] + ramp(progress, settings.ramp_share) * auxiliary
+    } | terms

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from retigrade.errors import RetigradeError, listing, suggestion
-from retigrade.models import Record, explain
+from retigrade.models import Kind, Record, explain
 
 PLAIN_STEM = "plain"
 _RECIPES = Path(__file__).parent / "recipes"
@@ -28,17 +28,20 @@ class Augmentation(Record):
     mirror: bool = True
     quarter_turns: bool = True
     warp_share: Share = 0.5
+    rotation: float = Field(default=45, ge=0, le=180)
     zoom: PartialShare = 0.12
     cut_share: Share = 0.2
     exposure: PartialShare = 0.3
     contrast: PartialShare = 0.25
     colour: PartialShare = 0.12
     resample_share: Share = 0.25
+    blur_share: Share = 0.0
 
 
 class Loss(Record):
     balance_beta: PartialShare = 0.999
     smoothing: PartialShare = 0.05
+    overall_weight: PositiveFloat = 1.0
     contrast_weight: NonNegativeFloat = 0.15
     contrast_kappa: PositiveFloat = 1.0
     contrast_temperature: PositiveFloat = 0.1
@@ -48,19 +51,26 @@ class Loss(Record):
     fourier_band: Share = 0.02
     fourier_scale: PartialShare = 0.2
     fourier_noise: NonNegativeFloat = 0.002
+    lesion_share: Share = 0.4
+    lesion_share_weight: NonNegativeFloat = 1.0
     ramp_share: Share = 0.1
 
 
 class Recipe(Record):
-    """A setting that is None is filled in from the network when the run starts."""
+    """A setting that is None is filled in from the task or network when the run starts."""
 
     name: str | None = None
     terms: str | None = None
 
+    task: Kind | None = None
+    targets: tuple[str, ...] = ()
+    overall: str | None = None
+    meanings: dict[str, str] = Field(default_factory=dict)
+
     arch: str | None = None
     stem: str | None = None
     pretrained: bool = True
-    network: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    network: dict[str, bool | int | float | str | list[int]] = Field(default_factory=dict)
     freeze_backbone: Share = 0.0
 
     size: int | None = Field(default=None, ge=32, le=4096)
@@ -69,6 +79,7 @@ class Recipe(Record):
 
     val_share: float = Field(default=0.15, gt=0, lt=1)
     test_share: PartialShare = 0.15
+    folds: int | None = Field(default=None, ge=2, le=100)
     source_passes: dict[str, PositiveFloat] = Field(default_factory=dict)
 
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -81,7 +92,7 @@ class Recipe(Record):
     weight_decay: NonNegativeFloat = 0.02
     gradient_clip: NonNegativeFloat = 1.0
     mixed_precision: bool = True
-    keep_best: Literal["qwk", "accuracy", "loss"] = "qwk"
+    keep_best: Literal["qwk", "auc", "accuracy", "loss"] | None = None
     half_precision_export: bool = False
 
     augmentation: Augmentation = Augmentation()
@@ -93,6 +104,11 @@ class Recipe(Record):
             raise ValueError("val_share and test_share must add up to less than 1")
         return self
 
+    def filled(self, **defaults: Any) -> Self:
+        """With `defaults` in place of the settings that are None."""
+        unset = {key: value for key, value in defaults.items() if getattr(self, key) is None}
+        return self.model_copy(update=unset)
+
     def settings(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
 
@@ -103,6 +119,8 @@ class Recipe(Record):
 def load_recipe(recipe: str | Path = "default", **overrides: Any) -> Recipe:
     """A recipe by name or from a TOML file. Overrides that are not None replace its settings."""
     named = {file.stem: file for file in _RECIPES.glob("*.toml")}
+    if recipe == "paper" and str(overrides.get("arch")).startswith("satformer"):
+        recipe = "satformer"  # the paper that the network comes from
     try:
         text = named.get(str(recipe), Path(recipe)).read_text(encoding="utf-8-sig")
         settings = tomllib.loads(text)

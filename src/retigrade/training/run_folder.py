@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from retigrade.errors import RetigradeError, listing
 from retigrade.files import replacing
-from retigrade.models import Record, Task, explain
+from retigrade.models import UNKNOWN, Record, Task, explain
 from retigrade.tables import write_table
 from retigrade.training.recipe import Recipe
 from retigrade.training.samples import Sample
@@ -29,8 +29,9 @@ class RunRecord(Record):
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str | None = None) -> None:
         self.path = path
+        self.name = name or path.resolve().name
         self.record = path / "run.json"
         self.recipe = path / "recipe.toml"
         self.split = path / "split.csv"
@@ -39,12 +40,18 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.ckpt"
         self.model = path / "model"
         self.crops = path / "crops"
+        self.out_of_fold = path / "out_of_fold.csv"
+        self.out_of_fold_figures = path / "out_of_fold.json"
+
+    def fold(self, number: int) -> "RunFolder":
+        return RunFolder(self.path / "folds" / str(number), f"{self.name}-fold-{number}")
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the folder against a second process, and refuse one that holds other work."""
         ours = (self.recipe, self.split, self.history, self.curves, self.checkpoint, self.model)
-        if not self.record.exists() and (found := [file for file in ours if file.exists()]):
+        folds = (self.out_of_fold, self.out_of_fold_figures, self.path / "folds")
+        if not self.record.exists() and (found := [file for file in ours + folds if file.exists()]):
             raise RetigradeError(
                 f"{self.path} is not a run, and {found[0]} would be overwritten. "
                 "Choose another folder with -o."
@@ -83,7 +90,7 @@ class RunFolder:
     def begin(self, record: RunRecord, samples: Sequence[Sample]) -> None:
         """Write what the run consists of, unless it was started on other data."""
         data = [
-            (s.example.source, s.crop.photo_sha256, s.example.grade, s.group, s.split)
+            (s.example.source, s.crop.photo_sha256, s.example.label, s.group, s.split)
             for s in samples
         ]
         checksum = hashlib.sha256(json.dumps(data).encode()).hexdigest()
@@ -99,7 +106,7 @@ class RunFolder:
         ):
             with replacing(file) as draft:
                 draft.write_text(text, encoding="utf-8")
-        write_table(self.split, [_split_row(sample) for sample in samples])
+        write_table(self.split, [_split_row(sample, record.task) for sample in samples])
 
     def _stored(self) -> RunRecord | None:
         """None until there is work to protect: a run that failed in its first epoch starts anew."""
@@ -114,11 +121,21 @@ class RunFolder:
             ) from error
 
 
-def _split_row(sample: Sample) -> dict[str, object]:
+def label_cells(sample: Sample, task: Task) -> dict[str, object]:
+    """A `label` column, or one for each finding."""
+    label = sample.example.label
+    if isinstance(label, int):
+        return {"label": task.keys[label]}
+    return {
+        key: None if flag == UNKNOWN else flag for key, flag in zip(task.keys, label, strict=True)
+    }
+
+
+def _split_row(sample: Sample, task: Task) -> dict[str, object]:
     example = sample.example
     return {
         "path": str(example.path.absolute()),
-        "label": example.grade,
+        **label_cells(sample, task),
         "source": example.source,
         "group": sample.group,
         "split": sample.split,

@@ -8,11 +8,10 @@ docs/pytsord.md lists how each gap in the paper is read.
 
 from typing import Any
 
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models import register_model
 from torch import Tensor, nn
 
-from retigrade.nn.backbones import Backbone
+from retigrade.nn.backbones import Backbone, describe_for_timm, own_options
 from retigrade.nn.pytsord import tokens
 from retigrade.nn.pytsord.attention import AnatomicalBias, Anatomy, CrossAttention, neighbourhood
 from retigrade.nn.pytsord.fusion import Fusion
@@ -101,24 +100,14 @@ class PytSord(nn.Module):
         if pretrained and stem is None:
             raise ValueError("the plain stem has no pretrained weights; name a timm model as stem")
         self.gate_floor = gate_floor if gating else None
-        self.pretrained_cfg: dict[str, Any] = {
-            "mean": IMAGENET_DEFAULT_MEAN,
-            "std": IMAGENET_DEFAULT_STD,
-        }
+        stem_config = None
         self.stem: nn.Module
         if stem is None:
             self.stem = tokens.PlainStem(in_chans, width, patch_size)
         else:
             backbone = Backbone(stem, pretrained, in_chans, img_size, patch_size, stem_depth)
             self.stem = tokens.BackboneStem(backbone, width)
-            self.pretrained_cfg = {key: backbone.pretrained_cfg[key] for key in ("mean", "std")}
-        self.pretrained_cfg |= {
-            "architecture": "pytsord",
-            "input_size": (in_chans, img_size, img_size),
-            "num_classes": num_classes,
-            "classifier": "head",
-        }
-        self.default_cfg = self.pretrained_cfg
+            stem_config = backbone.pretrained_cfg
 
         self.merge = tokens.PatchMerging(width)
         self.blocks = nn.ModuleList(
@@ -139,6 +128,7 @@ class PytSord(nn.Module):
         self.bottleneck = nn.Linear(width, bottleneck) if bottleneck else nn.Identity()
         self.head_drop = nn.Dropout(drop_rate)
         self.reset_classifier(num_classes)
+        describe_for_timm(self, "pytsord", (in_chans, img_size, img_size), stem_config)
 
     def get_classifier(self) -> nn.Module:
         return self.head
@@ -180,6 +170,4 @@ class PytSord(nn.Module):
 @register_model
 def pytsord(pretrained: bool = False, **options: Any) -> PytSord:
     """`pretrained` loads the stem's weights. The bundled `dr` is a model folder, not a timm tag."""
-    for hub_option in ("pretrained_cfg", "pretrained_cfg_overlay", "cache_dir"):
-        options.pop(hub_option, None)
-    return PytSord(pretrained=pretrained, **options)
+    return PytSord(pretrained=pretrained, **own_options(options))

@@ -1,6 +1,6 @@
 """PyT-SORD++'s attention at 1024 px, against the same with its biases as a dense array.
 
-python benchmarks/attention.py
+python benchmarks/pytsord_attention.py
 """
 
 import timeit

@@ -1,0 +1,1 @@
+"""SatFormer: its two parts, its three sizes, and the same parts inside a pretrained ViT."""

@@ -1,0 +1,93 @@
+"""From a recipe to a network that is built and runs."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import timm
+import torch
+from huggingface_hub.errors import HfHubHTTPError
+from torch import nn
+
+from retigrade.errors import RetigradeError, suggestion
+from retigrade.models import Network
+from retigrade.nn import PytSord, SatFormer
+from retigrade.nn.backbones import create_timm_model
+from retigrade.nn.readout import Readout
+from retigrade.nn.satformer.plugin import DEFAULT_HOST, satformer_vit
+from retigrade.training.recipe import PLAIN_STEM, Recipe
+
+# The papers' networks: what takes their arguments, and their default stem.
+OWN_NETWORKS: dict[str, tuple[Callable[..., nn.Module], str]] = {
+    "pytsord": (PytSord, "resnet18"),
+    **{f"satformer_{size}": (SatFormer, PLAIN_STEM) for size in "tsb"},
+    "satformer_vit": (satformer_vit, DEFAULT_HOST),
+}
+_MAX_PARAMETERS = 500_000_000
+# timm's models have no one way to refuse an option or a size.
+_TIMM_REFUSALS = (AssertionError, AttributeError, IndexError, RuntimeError, TypeError, ValueError)
+
+
+def choose_design(recipe: Recipe) -> Network:
+    assert recipe.arch
+    _check_name("--arch", recipe.arch)
+    options = dict(recipe.network)
+    if recipe.arch not in OWN_NETWORKS:
+        if recipe.stem not in (None, PLAIN_STEM):
+            raise RetigradeError(
+                f"--stem belongs to pytsord and the satformers. Leave it out for {recipe.arch}."
+            )
+        return Network(arch=recipe.arch, options=options)
+    builder, default_stem = OWN_NETWORKS[recipe.arch]
+    known = set(inspect.signature(builder).parameters)
+    known -= {"num_classes", "in_chans", "img_size", "stem", "pretrained", "options"}
+    for key in options:
+        if key not in known:
+            raise RetigradeError(
+                f"The recipe's [network] cannot set '{key}'.{suggestion(key, known)} "
+                f"It takes {', '.join(sorted(known))}."
+            )
+    stem = recipe.stem or default_stem
+    if stem != PLAIN_STEM or builder is satformer_vit:
+        _check_name("--stem", stem)
+        options["stem"] = stem
+    return Network(arch=recipe.arch, options=options)
+
+
+def _check_name(option: str, name: str) -> None:
+    if not timm.is_model(name):
+        hint = suggestion(name, timm.list_models()) or " timm.list_models() names them all."
+        raise RetigradeError(f"{option} {name} is not a timm model.{hint}")
+
+
+def build(design: Network, size: int, classes: int, pretrained: bool) -> Any:
+    options: dict[str, Any] = design.options | {"num_classes": classes}
+    name = design.options.get("stem", design.arch)
+    try:
+        if design.arch in OWN_NETWORKS:
+            return timm.create_model(design.arch, pretrained, img_size=size, **options)
+        return create_timm_model(design.arch, pretrained, size, **options)
+    except (OSError, HfHubHTTPError) as error:
+        raise RetigradeError(
+            f"The pretrained weights of {name} could not be fetched from huggingface.co: {error}\n"
+            "Connect once, start from the bundled model with --init dr, or put "
+            "pretrained = false in a recipe."
+        ) from error
+    except _TIMM_REFUSALS as error:
+        raise RetigradeError(
+            f"{name} cannot be built: {error}\nCheck --arch, --stem and the recipe's [network]."
+        ) from error
+
+
+def try_out(readout: Readout, design: Network, size: int) -> None:
+    name = design.options.get("stem", design.arch)
+    if sum(parameter.numel() for parameter in readout.parameters()) > _MAX_PARAMETERS:
+        raise RetigradeError(f"{name} is past the 2 GB of an ONNX file. Choose a smaller network.")
+    try:
+        with torch.no_grad():
+            readout.eval()(torch.zeros(2, 3, size, size))
+    except _TIMM_REFUSALS as error:
+        raise RetigradeError(
+            f"{name} does not run at --size {size}: {error}\n"
+            "Choose a size that it supports, or another network."
+        ) from error

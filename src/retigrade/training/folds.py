@@ -1,0 +1,87 @@
+"""Cross-validation: each photograph graded by a model that neither learnt nor chose on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from retigrade.datasets import assign_folds, assign_splits
+from retigrade.errors import RetigradeError
+from retigrade.evaluation import Predictions
+from retigrade.files import replacing
+from retigrade.grading import Grader
+from retigrade.models import Figures, ModelFolder, Task
+from retigrade.tables import write_table
+from retigrade.training.recipe import Recipe
+from retigrade.training.reporter import Reporter
+from retigrade.training.run_folder import RunFolder, label_cells
+from retigrade.training.samples import Sample, check_splits, in_split
+from retigrade.training.scores import exported_logits, figures_by_source, predictions_of
+
+_FIGURES = TypeAdapter(list[Figures])
+
+
+def split_into_folds(samples: Sequence[Sample], task: Task, recipe: Recipe) -> list[list[Sample]]:
+    """For each fold, the samples with that fold as `test` and a `val` taken from the others.
+
+    Groups that a table marks as `test` stay out of all folds.
+    """
+    if not recipe.folds:
+        return []
+    reserved = {sample.group for sample in samples if sample.example.split == "test"}
+    pool = [sample for sample in samples if sample.group not in reserved]
+    examples, groups = [sample.example for sample in pool], [sample.group for sample in pool]
+    if len(set(groups)) < 2 * recipe.folds:
+        raise RetigradeError(
+            f"--folds {recipe.folds} is too many for {len(set(groups))} patients or groups outside "
+            "the test split. Ask for fewer, or add photographs."
+        )
+    fold_of = assign_folds(examples, groups, recipe.folds, recipe.seed)
+    folds = []
+    for fold in range(recipe.folds):
+        marked = [
+            replace(example, split="test" if own == fold else "train")
+            for example, own in zip(examples, fold_of, strict=True)
+        ]
+        splits = assign_splits(marked, groups, recipe.val_share, 0, recipe.seed)
+        folds.append([replace(s, split=split) for s, split in zip(pool, splits, strict=True)])
+        try:
+            check_splits(folds[-1], task)
+        except RetigradeError as error:
+            raise RetigradeError(
+                f"In fold {fold + 1} of --folds {recipe.folds}: {error}"
+            ) from error
+    return folds
+
+
+def write_out_of_fold(
+    folder: RunFolder,
+    folds: Sequence[Sequence[Sample]],
+    models: Sequence[ModelFolder],
+    reporter: Reporter,
+) -> None:
+    """Grade each fold with its model, and write the rows and their pooled figures."""
+    rows, parts, scored = [], [], []
+    for number, (samples, model) in enumerate(zip(folds, models, strict=True), start=1):
+        grader, held_out = Grader(model), in_split(samples, "test")
+        task, thresholds = model.description.task, model.description.thresholds
+        probabilities = grader.probabilities(exported_logits(grader.runtime, held_out, reporter))
+        for sample, own in zip(held_out, probabilities, strict=True):
+            row = grader.result(str(sample.example.path.absolute()), own).as_row()
+            row |= {"patient": sample.example.patient or None, "fold": number}
+            rows.append(row | {f"true_{k}": v for k, v in label_cells(sample, task).items()})
+        parts.append(vars(predictions_of(probabilities, held_out, task, thresholds)))
+        scored += held_out
+    pooled = Predictions(**{key: np.concatenate([p[key] for p in parts]) for key in parts[0]})
+    write_table(folder.out_of_fold, rows)
+    with replacing(folder.out_of_fold_figures) as draft:
+        figures = figures_by_source(pooled, scored, task, "out of fold")
+        draft.write_bytes(_FIGURES.dump_json(figures, indent=1))
+
+
+def out_of_fold_figures(run: str | Path) -> list[Figures]:
+    """Empty for a run without folds."""
+    file = RunFolder(Path(run)).out_of_fold_figures
+    return _FIGURES.validate_json(file.read_bytes()) if file.exists() else []

@@ -1,0 +1,105 @@
+"""A trained network as a model folder: exported, checked, scored and described."""
+
+import shutil
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from safetensors.torch import save
+
+from retigrade.datasets import SPLITS, LabelTable
+from retigrade.files import sha256
+from retigrade.grading import calibrated
+from retigrade.models import (
+    DESCRIPTION_FILE,
+    GRAPH_FILE,
+    WEIGHTS_FILE,
+    Description,
+    Provenance,
+    Source,
+)
+from retigrade.training.export import export
+from retigrade.training.learner import Learner
+from retigrade.training.reporter import Reporter
+from retigrade.training.run_folder import RunFolder
+from retigrade.training.samples import Sample, class_counts, in_split
+from retigrade.training.scores import exported_logits, figures_by_source, predictions_of
+from retigrade.training.start import Start
+
+_TERMS = "Research use; not a medical device. The terms of its data and starting weights apply."
+
+
+def write_model(
+    folder: RunFolder,
+    start: Start,
+    learner: Learner,
+    tables: Sequence[LabelTable],
+    samples: Sequence[Sample],
+    reporter: Reporter,
+) -> None:
+    """The folder appears under its name only once it is checked and whole."""
+    recipe, task = start.recipe, learner.task
+    epoch, calibration, thresholds = learner.restore_best()
+    reporter.note(f"Exporting epoch {epoch}, the best by val {recipe.keep_best}.")
+    draft = folder.path / ".model"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    crops = [sample.crop.read() for sample in (*learner.val_samples, *learner.train_samples)[:5]]
+    runtime = export(
+        start.readout, start.preprocessing, crops, draft / GRAPH_FILE, recipe.half_precision_export
+    )
+    state = start.readout.network.state_dict()
+    (draft / WEIGHTS_FILE).write_bytes(save({k: v.contiguous().clone() for k, v in state.items()}))
+    figures = []
+    for split in ("val", "test"):
+        if held_out := in_split(samples, split):
+            probabilities = calibrated(
+                exported_logits(runtime, held_out, reporter), task, calibration
+            )
+            predictions = predictions_of(probabilities, held_out, task, thresholds)
+            figures += figures_by_source(predictions, held_out, task, split)
+    inherited = start.parent.description.provenance if start.parent else None
+    provenance = Provenance(
+        software=", ".join(f"{name} {version(name)}" for name in ("retigrade", "torch", "timm")),
+        starting_weights=start.origin,
+        data=tuple(_source(table, samples) for table in tables),
+        recipe=recipe.settings(),
+        seed=recipe.seed,
+        epoch=epoch,
+        figures=tuple(figures),
+        terms=recipe.terms or (inherited.terms if inherited else _TERMS),
+        fingerprints=_fingerprints(samples, inherited),
+    )
+    description = Description(
+        name=recipe.name or folder.name,
+        task=task,
+        network=start.network,
+        preprocessing=start.preprocessing,
+        calibration=calibration,
+        thresholds=thresholds,
+        checksums={name: sha256(draft / name) for name in (GRAPH_FILE, WEIGHTS_FILE)},
+        provenance=provenance,
+    )
+    (draft / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=1), encoding="utf-8")
+    draft.rename(folder.model)
+
+
+def _source(table: LabelTable, samples: Sequence[Sample]) -> Source:
+    own = [sample for sample in samples if sample.example.source == table.source]
+    return Source(
+        name=table.source,
+        sha256=sha256(table.path),
+        photographs={split: len(in_split(own, split)) for split in SPLITS},
+        counts={split: class_counts(in_split(own, split), table.task) for split in SPLITS},
+    )
+
+
+def _fingerprints(
+    samples: Sequence[Sample], inherited: Provenance | None
+) -> dict[str, tuple[str, ...]]:
+    """Of all that this model and its ancestors saw. Sorted, so that no order points to a row."""
+    fingerprints = {}
+    for split in ("train", "val"):
+        own = {sample.crop.fingerprint for sample in in_split(samples, split)}
+        earlier = inherited.fingerprints.get(split, ()) if inherited else ()
+        fingerprints[split] = tuple(sorted(own.union(earlier)))
+    return fingerprints
