@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
+from pydicom import Dataset, uid
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "examples" / "retina.jpg"
@@ -40,6 +41,14 @@ def save(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path, **options)
     return path
+
+
+def dicom_of(pixels, **tags):
+    dataset = Dataset()
+    dataset.SOPClassUID = uid.OphthalmicPhotography8BitImageStorage
+    dataset.set_pixel_data(np.ascontiguousarray(pixels), "RGB", 8 * pixels.itemsize)
+    dataset.update(tags)
+    return dataset
 
 
 def write_csv(path, rows):

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 from retigrade.errors import RetigradeError
-from retigrade.grading import Grader, Result, load
+from retigrade.grading import Grader, Result, load, screen
 
 __version__ = version("retigrade")
-__all__ = ["Grader", "Result", "RetigradeError", "__version__", "load"]
+__all__ = ["Grader", "Result", "RetigradeError", "__version__", "load", "screen"]

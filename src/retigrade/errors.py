@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-MOST_LISTED = 20
-
 
 class RetigradeError(Exception):
     """Bad input of any kind. The command prints the message and exits with status 2."""
@@ -14,11 +12,15 @@ class UnreadablePhotoError(RetigradeError):
     """A file that does not decode to a whole picture."""
 
 
-def listing(lines: Sequence[str]) -> str:
+class NotFundusError(UnreadablePhotoError):
+    """A sound file whose header says that it is no fundus photograph."""
+
+
+def listing(lines: Sequence[str], most: int = 20) -> str:
     """Indented lines for a message, with a count in place of a long tail."""
-    shown = list(lines[:MOST_LISTED])
-    if len(lines) > MOST_LISTED:
-        shown.append(f"... and {len(lines) - MOST_LISTED} more")
+    shown = list(lines[:most])
+    if len(lines) > most:
+        shown.append(f"... and {len(lines) - most} more")
     return "".join(f"\n  {line}" for line in shown)
 
 

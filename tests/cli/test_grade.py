@@ -29,7 +29,7 @@ def test_every_file_of_an_untidy_folder_gets_its_row(cli, tmp_path):
     result = cli("grade", "./day", "./day/A.JPG", "--no-gate", "-o", "out/rows.csv")
     rows = read_csv(tmp_path / "out/rows.csv")
     assert result.status == 1
-    assert list(rows[0]) == [*COLUMNS.split(), "model"]
+    assert list(rows[0]) == [*COLUMNS.split(), "model", "date", "camera"]
     assert len(rows) == 10
     ungraded = {r["path"]: (r["status"], r["decision"]) for r in rows if r["status"] != "graded"}
     assert ungraded == {

@@ -61,7 +61,7 @@ def test_a_workbook_with_a_title_and_numbers_for_ids(folder):
     workbook.save(content := io.BytesIO())
     table = read(folder, content.getvalue(), "labels.xlsx")
     assert pairs(table) == [("00417.JPG", 3), (FILES[0], 0)]
-    assert table.unlabelled == (5,)
+    assert [(problem.kind, problem.row) for problem in table.problems] == [("unlabelled", 5)]
 
 
 def test_every_faulty_row_is_named_at_once(folder):

@@ -5,7 +5,7 @@ from PIL import Image, ImageOps
 from synthetic import draw_retina, save
 
 from retigrade.errors import RetigradeError, UnreadablePhotoError
-from retigrade.photos import decode, find_files, from_array, read_photo
+from retigrade.photos import find_files, from_array, limits, read_photo
 
 PHOTO = draw_retina(1, 3, shape=(96, 144))
 
@@ -23,6 +23,13 @@ def difference(one, other):
         ("b.v2.tif", "RGB", {"compression": "tiff_lzw"}),
         ("A.JPG", "RGB", {"quality": 98, "subsampling": 0, "progressive": True}),
         ("cmyk.jpg", "CMYK", {"quality": 98}),
+        ("cmyk.tif", "CMYK", {}),
+        ("alpha.tif", "RGBA", {}),
+        ("a.bmp", "RGB", {}),
+        ("a.webp", "RGBA", {"lossless": True}),
+        ("a.jp2", "RGB", {}),
+        ("a.j2k", "RGB", {}),
+        ("none", "RGB", {"format": "WEBP", "lossless": True}),
         ("眼底.jpg", "RGB", {"format": "PNG"}),
     ],
 )
@@ -31,14 +38,17 @@ def test_formats_give_the_same_rgb(tmp_path, name, mode, options):
     assert difference(read_photo(tmp_path / name), PHOTO) < 1.5  # JPEG rounds
 
 
-@pytest.mark.parametrize(("white", "suffix"), [(4095, "png"), (65535, "png"), (65535, "tif")])
+@pytest.mark.parametrize(
+    ("white", "suffix"),
+    [(4095, "png"), (65535, "png"), (4095, "tif"), (65535, "tif"), (4095, "jp2")],
+)
 def test_deep_pictures_are_rescaled(tmp_path, white, suffix):
     file = tmp_path / f"deep.{suffix}"
     cv2.imwrite(file, np.rint(PHOTO[..., ::-1] / 255 * white).astype(np.uint16))
-    assert difference(read_photo(file), PHOTO) == 0
+    assert difference(read_photo(file), PHOTO) <= (suffix == "jp2")  # which OpenCV compresses
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_orientation_is_applied_as_pillow_does(tmp_path, orientation, suffix):
     exif = Image.Exif()
@@ -48,7 +58,7 @@ def test_orientation_is_applied_as_pillow_does(tmp_path, orientation, suffix):
         assert difference(read_photo(file), np.array(ImageOps.exif_transpose(picture))) < 0.5
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "bmp", "webp", "jp2"])
 def test_a_file_cut_anywhere_is_unreadable(tmp_path, suffix):
     file = save(tmp_path / f"cut.{suffix}", PHOTO)
     content = file.read_bytes()
@@ -56,6 +66,12 @@ def test_a_file_cut_anywhere_is_unreadable(tmp_path, suffix):
         file.write_bytes(content[:length])
         with pytest.raises(UnreadablePhotoError):
             read_photo(file)
+
+
+def test_what_hides_behind_transparency_is_surround(tmp_path):
+    outside = ~PHOTO.any(axis=2, keepdims=True)
+    layers = np.dstack([np.where(outside, np.uint8([0, 200, 90]), PHOTO), ~outside * np.uint8(255)])
+    assert difference(read_photo(save(tmp_path / "a.png", layers)), PHOTO) == 0
 
 
 def test_a_large_jpeg_is_decoded_small_but_not_too_small(tmp_path):
@@ -66,7 +82,7 @@ def test_a_large_jpeg_is_decoded_small_but_not_too_small(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_PIXELS", "MAX_BYTES"])
 def test_past_a_limit_a_file_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(decode, limit, 100)
+    monkeypatch.setattr(limits, limit, 100)
     with pytest.raises(UnreadablePhotoError, match="past the limit"):
         read_photo(save(tmp_path / "a.png", PHOTO))
 

@@ -32,12 +32,12 @@ def test_a_missing_photograph(refusal, table):
 
 def test_an_unreadable_photograph(refusal, table):
     (table.parent / "images" / "photo3.png").write_bytes(b"\x89PNG")
-    assert f"row 5, {table.parent / 'images' / 'photo3.png'}" in refusal(table)
+    assert f"row 5: {table.parent / 'images' / 'photo3.png'}" in refusal(table)
 
 
 def test_a_sample_submission_even_beside_real_labels(refusal, table):
     rows = [("id_code", "diagnosis"), ("photo0", 0), ("photo1", 0)]
-    assert "sample.csv has a single class" in refusal(
+    assert "sample.csv: sample has a single class" in refusal(
         table, write_csv(table.parent / "sample.csv", rows)
     )
 
@@ -46,7 +46,7 @@ def test_a_blank_photograph_is_named_and_can_leave_a_single_class(refusal, table
     save(table.parent / "images" / "photo2.png", np.zeros((99, 99, 3), np.uint8))
     write_csv(table, [("image", "grade"), ("photo0", 0), ("photo1", 0), ("photo2", 1)])
     message = refusal(table)
-    assert "Left out 1 with no field of view" in message
+    assert "no field of view (1)" in message
     assert "train split has a single class" in message
 
 
@@ -62,7 +62,7 @@ def test_a_blank_photograph_is_named_and_can_leave_a_single_class(refusal, table
         (["--refer-from", "5"], "--refer-from"),
         (["--folds", "1"], "folds: Input should be greater than or equal to 2"),
         (["--folds", "6"], "--folds 6 is too many for 10 patients"),
-        (["--task", "multi"], "task: Input should be 'ordinal'"),
+        (["--task", "multi"], "--task"),
         (["--init", "dr"], "--init dr has stem"),
     ],
 )

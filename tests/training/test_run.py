@@ -120,7 +120,7 @@ def test_a_plain_timm_model_trains_on_two_tables(cli, clinic, tmp_path):
         *("--recipe", tmp_path / "recipe.toml", "-o", tmp_path / "run"),
     )
     assert result.status == 0
-    assert "left out 1 with a blank label: row 42" in result.err
+    assert "row 42: 'photo0.png' has a blank label" in result.err
     assert "south, n=" in result.out
     assert retigrade.load(tmp_path / "run").embed(clinic.parent / "images").shape[0] == 80
 

@@ -1,11 +1,13 @@
 """The `retigrade` command. Each subcommand parses, calls the library and prints."""
 
 import sys
+import warnings
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from retigrade.cli.check import check
 from retigrade.cli.grade import grade
 from retigrade.cli.models import models
 from retigrade.cli.terminal import say
@@ -13,7 +15,7 @@ from retigrade.cli.train import train
 from retigrade.errors import RetigradeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (grade, train, models):
+for command in (grade, check, train, models):
     app.command()(command)
 
 
@@ -33,6 +35,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # They remark on tags that are not used. A file that cannot be read gets a reason of its own.
+    warnings.filterwarnings("ignore", module="pydicom|PIL")
     try:
         app(arguments, prog_name="retigrade")
     except (RetigradeError, OSError) as error:

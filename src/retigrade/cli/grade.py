@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +11,13 @@ from rich.table import Column, Table
 
 from retigrade.cli.terminal import Terminal, plain, say, show
 from retigrade.errors import RetigradeError
-from retigrade.grading import Result, load
-from retigrade.photos import find_files
-from retigrade.tables import check_output, write_table
+from retigrade.grading import load, screen
+
+
+class Unit(StrEnum):
+    photo = "photo"
+    eye = "eye"
+    patient = "patient"
 
 
 def grade(
@@ -22,7 +27,20 @@ def grade(
         typer.Option(help="A bundled name or a model folder; repeatable.", show_default="dr"),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write all columns to a .csv or .json.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="Write all columns to a .csv, .json or .xlsx. Run again, it grades only what is "
+            "new or changed.",
+        ),
+    ] = None,
+    by: Annotated[Unit, typer.Option(help="What gets a row and a decision.")] = Unit.photo,
+    roster: Annotated[
+        Path | None, typer.Option(help="A table that gives each photograph's patient and eye.")
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(help="How files are named, as in '{patient}_{eye}'.")
     ] = None,
     no_gate: Annotated[
         bool,
@@ -34,24 +52,23 @@ def grade(
     ] = False,
 ) -> None:
     """Grade photographs. Exits with 1 if a file was unreadable, and 2 if no picture was found."""
-    if output:
-        check_output(output)
-    files = list(dict.fromkeys(file for path in paths for file in find_files(path)))
     graders = [load(name) for name in dict.fromkeys(model or ["dr"])]
-    results: list[Result] = []
     with Terminal() as terminal:
-        for done, file in enumerate(files, start=1):
-            results += [result for grader in graders for result in grader.grade(file)]
-            terminal.progress("Grading", done, len(files))
-    if results:
-        if output:
-            write_table(output, [result.as_row() for result in results])
-        show(_table(results, with_model=len(graders) > 1))
-    statuses = Counter(result.status for result in results)
+        screening = screen(
+            paths,
+            graders,
+            output=output,
+            by=by.value,
+            roster=roster,
+            pattern=pattern,
+            reporter=terminal,
+        )
+    if screening.rows:
+        show(_table(screening.rows, by, with_model=len(graders) > 1))
+    statuses = Counter(result.status for result in screening.results)
     if set(statuses) <= {"skipped"}:
         raise RetigradeError(
-            f"No picture was found in {', '.join(paths)}. Name JPEG, PNG or TIFF files, or a "
-            "folder of them."
+            f"No picture was found in {', '.join(paths)}. Name photographs, or a folder of them."
         )
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
     names = ", ".join(grader.folder.identity for grader in graders)
@@ -62,15 +79,22 @@ def grade(
         raise typer.Exit(1)
 
 
-def _table(results: Sequence[Result], with_model: bool) -> Table:
-    names = ("path", "status", "label", "p_refer", "decision", "reason", "model")
-    shown = names if with_model else names[:-1]
-    table = Table(*(Column(name, overflow="fold") for name in shown), box=None, pad_edge=False)
-    for result in results:
-        cells = result.as_row()
-        if result.p_refer is not None:
-            cells["p_refer"] = f"{result.p_refer:.3f}"
-        if result.urgent:
+def _table(rows: Sequence[dict[str, object]], by: Unit, with_model: bool) -> Table:
+    if by == Unit.photo:
+        shown = ["path", *(key for key in ("patient", "eye") if any(row[key] for row in rows))]
+        shown += ["status", "label", "p_refer", "decision", "reason", *["model"] * with_model]
+    else:
+        shown = [key for key in rows[0] if key not in ("urgent", "photographs", "path", "model")]
+    table = Table(
+        *(Column(plain(name), overflow="fold") for name in shown), box=None, pad_edge=False
+    )
+    for row in rows:
+        cells = dict(row)
+        if row["p_refer"] is not None:
+            cells["p_refer"] = f"{row['p_refer']:.3f}"
+        if row["urgent"]:
             cells["decision"] = "refer, urgent"
+        if by != Unit.photo and not row["patient"]:
+            cells["patient"] = f"({row['path']})"
         table.add_row(*(plain("" if cells[name] is None else cells[name]) for name in shown))
     return table

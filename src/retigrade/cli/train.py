@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from retigrade.cli.labels import Images, LabelMap, Labels, ReferFrom, Target, Task
 from retigrade.cli.models import show_figures
 from retigrade.cli.terminal import Terminal, say
 from retigrade.datasets import parse_label_map
@@ -12,13 +13,9 @@ from retigrade.errors import RetigradeError
 
 
 def train(
-    labels: Annotated[
-        list[Path], typer.Argument(help="Tables with columns image and grade, or --target.")
-    ],
+    labels: Labels,
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")],
-    images: Annotated[
-        Path | None, typer.Option(help="Where the photographs lie.", show_default="by the table")
-    ] = None,
+    images: Images = None,
     arch: Annotated[
         str | None,
         typer.Option(
@@ -44,21 +41,10 @@ def train(
     folds: Annotated[
         int | None, typer.Option(help="Also cross-validate, in this many folds.")
     ] = None,
-    target: Annotated[
-        list[str] | None, typer.Option(help="The column of labels; repeat it for several findings.")
-    ] = None,
-    task: Annotated[
-        str | None,
-        typer.Option(
-            help="ordinal, binary, multiclass or multilabel.", show_default="by the labels"
-        ),
-    ] = None,
-    label_map: Annotated[
-        str | None, typer.Option(help="Labels of another scale, as in R0=0,R1=1,R2=2.")
-    ] = None,
-    refer_from: Annotated[
-        int | None, typer.Option(help="The lowest grade to refer.", show_default="2")
-    ] = None,
+    target: Target = None,
+    task: Task = None,
+    label_map: LabelMap = None,
+    refer_from: ReferFrom = None,
 ) -> None:
     """Train a grader on your own photographs. The same command again resumes."""
     try:
@@ -81,7 +67,7 @@ def train(
                 epochs=epochs,
                 seed=seed,
                 folds=folds,
-                task=task,
+                task=task.value if task else None,
             ),
             init=init,
             target=target,

@@ -1,32 +1,29 @@
-"""Label tables as lists of examples. Every faulty row is named at once."""
+"""Label tables as lists of examples, with a problem for each row that gives none."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
-from retigrade.datasets.columns import Columns, find_columns, header_score
-from retigrade.datasets.locate import PhotoIndex
+from retigrade.datasets.example import Example
+from retigrade.datasets.layouts import Sheet, open_labels
+from retigrade.datasets.problems import ERRORS, Problem, raise_or_warn
 from retigrade.datasets.scale import Labelling, Scale, find_scale
-from retigrade.errors import RetigradeError, listing, suggestion
+from retigrade.datasets.splits import parse_split
+from retigrade.errors import RetigradeError, suggestion
 from retigrade.models import UNKNOWN, Task
-from retigrade.tables import Table, header_key, read_table
+from retigrade.photos import PhotoIndex, parse_eye
+from retigrade.reporter import LogReporter, Reporter
+from retigrade.tables import (
+    Row,
+    columns_for,
+    columns_named,
+    find_roles,
+    missing_column,
+    only_column,
+)
 
-_SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-
-
-@dataclass(frozen=True)
-class Example:
-    path: Path
-    label: int | tuple[int, ...]  # a class, or for each finding 0, 1 or UNKNOWN
-    source: str
-    row: int
-    patient: str = ""
-    group: str = ""
-    split: str = ""
+_MANIFEST_ENDING = ("patient", "eye", "source", "group", "split")
 
 
 @dataclass(frozen=True)
@@ -34,115 +31,214 @@ class LabelTable:
     path: Path
     source: str
     task: Task  # the same for all tables that are read together
-    columns: dict[str, str]  # the role that each header was taken for
+    reading: str  # which columns were taken for what
     examples: tuple[Example, ...]
-    unlabelled: tuple[int, ...]  # rows whose label is blank
+    problems: tuple[Problem, ...]
+
+
+@dataclass(frozen=True)
+class _Opened:
+    path: Path
+    sheet: Sheet
+    photos: PhotoIndex
+    roles: dict[str, int]  # `image` is always there
+    labels: tuple[int | None, ...]  # None for a finding that this table lacks
 
 
 def read_labels(
-    paths: Sequence[Path], labelling: Labelling, images: Path | None = None
+    paths: Sequence[Path],
+    labelling: Labelling,
+    images: Path | None = None,
+    reporter: Reporter | None = None,
+) -> list[LabelTable]:
+    """As `scan_labels`, but an error in any row is raised, with all the others."""
+    reporter = reporter or LogReporter()
+    tables = scan_labels(paths, labelling, images, reporter)
+    raise_or_warn((problem for table in tables for problem in table.problems), reporter)
+    return tables
+
+
+def scan_labels(
+    paths: Sequence[Path], labelling: Labelling, images: Path | None, reporter: Reporter
 ) -> list[LabelTable]:
     """Read tables whose photographs lie under `images`, or else under each table's own folder."""
+    if not paths:
+        raise RetigradeError("No labels were given. Name a table, or a tree of class folders.")
     if images is not None and not images.is_dir():
         raise RetigradeError(f"--images {images} is not a folder. Check the path.")
     if len({path.resolve() for path in paths}) < len(paths):
         raise RetigradeError("A label table is given twice. Name each once.")
-    targets = labelling.targets
-    tables = [read_table(path, lambda row: header_score(row, targets)) for path in paths]
-    columns = [find_columns(p, t.header, targets) for p, t in zip(paths, tables, strict=True)]
-    for i, name in enumerate(targets):
-        if all(found.targets[i] is None for found in columns):
-            hint = suggestion(name, (header for table in tables for header in table.header))
+    opened = [_open(path, labelling, images) for path in paths]
+    for i, name in enumerate(labelling.targets):
+        if all(each.labels[i] is None for each in opened):
+            hint = suggestion(name, (cell for each in opened for cell in each.sheet.table.header))
             raise RetigradeError(f"No table has a column '{name}'. Check --target.{hint}")
-    labelled = [
-        (table, place)
-        for table, found in zip(tables, columns, strict=True)
-        for place in found.targets
-        if place is not None
-    ]
+    columns = [(each.sheet.table, at) for each in opened for at in each.labels if at is not None]
     scale = find_scale(
         labelling,
-        [table.header[place] for table, place in labelled],
-        [row.cells[place] for table, place in labelled for row in table.rows if row.cells[place]],
+        [table.header[place] for table, place in columns],
+        [row.cells[place] for table, place in columns for row in table.rows if row.cells[place]],
     )
-    return [
-        _read_one(path, source, table, found, scale, PhotoIndex(images or path.parent))
-        for path, source, table, found in zip(
-            paths, _source_names(paths), tables, columns, strict=True
-        )
+    # `train.txt` beside `test.txt` are splits. A `train.csv` alone is just what it was called.
+    named = [_split_named_in(path.stem) for path in paths]
+    splits = named if "train" in named and len(set(named)) > 1 and all(named) else [""] * len(paths)
+    tables = [
+        table
+        for each, source, split in zip(opened, _source_names(paths), splits, strict=True)
+        for table in _by_source(_RowReader(each, scale, source, split).read())
     ]
+    for table in tables:
+        reporter.note(f"{table.path}: {len(table.examples)} labelled photographs; {table.reading}.")
+    reporter.note(scale.summary())
+    return tables
+
+
+def _open(path: Path, labelling: Labelling, images: Path | None) -> _Opened:
+    photos = PhotoIndex(path if path.is_dir() else images or path.parent)
+    sheet = open_labels(path, labelling, photos)
+    header, targets = sheet.table.header, labelling.targets
+    roles = find_roles(path, header, ("image", "patient", "eye", "group", "split"))
+    if "image" not in roles:
+        raise missing_column(path, header, ["image"], "Name the column of file names 'image'.")
+    if header[-len(_MANIFEST_ENDING) :] == _MANIFEST_ENDING:
+        roles["source"] = header.index("source")
+    remedy = "Name the column of labels 'grade', or choose one with --target."
+    if targets:
+        remedy = f"Check --target.{suggestion(targets[0], header)}"
+    found = [columns_named(header, name) for name in targets] or [columns_for(header, "label")]
+    labels = tuple(only_column(path, header, places, "label", remedy) for places in found)
+    if all(place is None for place in labels):
+        raise missing_column(path, header, targets or ["grade"], remedy)
+    return _Opened(path, sheet, photos, roles, labels)
 
 
 def _source_names(paths: Sequence[Path]) -> list[str]:
     """`aptos/labels.csv` is `aptos`, and `clinic.csv` is `clinic`."""
-    names = [p.parent.resolve().name if p.stem == "labels" else p.stem for p in paths]
+    names = [p.resolve().parent.name if p.stem == "labels" else p.resolve().stem for p in paths]
     return [f"{name}-{i + 1}" if names.count(name) > 1 else name for i, name in enumerate(names)]
 
 
-def _in_other_folders(one: PureWindowsPath, other: str) -> bool:
-    folders = {one.parent.name.casefold(), PureWindowsPath(other).parent.name.casefold()}
-    return len(folders - {""}) > 1
+def _by_source(table: LabelTable) -> list[LabelTable]:
+    """A manifest may pool several sources."""
+    sources = list(dict.fromkeys(example.source for example in table.examples)) or [table.source]
+    return [
+        replace(
+            table,
+            source=source,
+            examples=tuple(example for example in table.examples if example.source == source),
+            problems=table.problems if source == sources[0] else (),
+        )
+        for source in sources
+    ]
 
 
-def _read_one(
-    path: Path, source: str, table: Table, columns: Columns, scale: Scale, photos: PhotoIndex
-) -> LabelTable:
-    examples, unlabelled, faults = [], [], []
-    remedies: dict[str, None] = {}
-    first_named: dict[Path, PureWindowsPath] = {}  # which reads both kinds of slash
+def _split_named_in(name: str) -> str:
+    """`a. Training Set` and `trainLabels` name one."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    found = {split for word in words if (split := parse_split(word))}
+    return found.pop() if len(found) == 1 else ""
 
-    def fault(row: int, text: str, remedy: str) -> None:
-        faults.append(f"row {row}: {text}")
-        remedies[remedy] = None
 
-    for row in table.rows:
-        cells = {role: row.cells[place] for role, place in columns.roles.items()}
-        name = cells["image"]
-        typed = ["" if place is None else row.cells[place] for place in columns.targets]
-        if any(row.cells[len(table.header) :]):
-            fault(row.number, "it has more cells than the header", "Quote cells with separators.")
-            continue
-        if not any(typed):
-            unlabelled.append(row.number)
-            continue
-        values = []
-        for text, place in zip(typed, columns.targets, strict=True):
-            value = scale.read(text) if text else UNKNOWN
-            if value is None:
-                where = f" in '{table.header[place or 0]}'" if len(typed) > 1 else ""
-                fault(row.number, f"'{text}'{where} is not a known label", scale.remedy)
-            else:
-                values.append(value)
-        split = _SPLIT_NAMES.get(header_key(cells["split"])) if cells.get("split") else ""
+class _RowReader:
+    def __init__(self, opened: _Opened, scale: Scale, source: str, split: str) -> None:
+        self.opened, self.scale, self.source, self.split = opened, scale, source, split
+        self.header = opened.sheet.table.header
+        self.problems: list[Problem] = []
+        self.first_named: dict[Path, PureWindowsPath] = {}  # which reads both kinds of slash
+
+    def read(self) -> LabelTable:
+        path = self.opened.path
+        examples: dict[Example, Example] = {}
+        for row in self.opened.sheet.table.rows:
+            if example := self._example(row):
+                first = examples.setdefault(replace(example, row=0), example)
+                if first is not example:
+                    self._note("repeated_row", row, f"the same as row {first.row}", "", first.path)
+        if not examples and not any(problem.kind in ERRORS for problem in self.problems):
+            raise RetigradeError(
+                f"{path} has no labelled row. Fill in its labels, or check --target."
+            )
+        taken = {self.header[place]: role for role, place in self.opened.roles.items()}
+        taken |= {self.header[place]: "label" for place in self.opened.labels if place is not None}
+        reading = "took " + ", ".join(f"'{name}' as {role}" for name, role in taken.items())
+        if self.opened.sheet.reading:
+            reading = f"read {self.opened.sheet.reading}; {reading}"
+        if self.split:
+            reading += f", and its name as the split {self.split}"
+        found = tuple(examples.values())
+        return LabelTable(path, self.source, self.scale.task, reading, found, tuple(self.problems))
+
+    def _note(
+        self, kind: str, row: Row, detail: str, remedy: str, path: Path | None = None
+    ) -> None:
+        self.problems.append(Problem(kind, self.opened.path, row.number, detail, remedy, path))
+
+    def _example(self, row: Row) -> Example | None:
+        cells = {role: row.cells[place] for role, place in self.opened.roles.items()}
+        if any(row.cells[len(self.header) :]):
+            remedy = "Put quotation marks around a cell that holds the separator."
+            self._note("bad_row", row, "it has more cells than the header", remedy)
+            return None
+        values = [self._value(row, place) for place in self.opened.labels]
+        if all(value == UNKNOWN for value in values):
+            blank = all(place is None or not row.cells[place] for place in self.opened.labels)
+            why = "has a blank label" if blank else "is marked as ungradable"
+            self._note("unlabelled", row, f"'{cells['image']}' {why}", "")
+            return None
+        split = parse_split(cells["split"]) if cells.get("split") else self.split
         if split is None:
-            fault(row.number, f"'{cells['split']}' is not a split", "Use train, val or test.")
+            detail = f"'{cells['split']}' is not a split"
+            self._note("bad_row", row, detail, "Use train, val or test.")
+        photo = self._photo(row, cells["image"], split or _split_named_in(self.opened.path.stem))
+        known = tuple(value for value in values if value is not None)
+        if photo is None or split is None or len(known) < len(values):
+            return None
+        eye = parse_eye(cells.get("eye", ""))
+        if cells.get("eye") and not eye:
+            remedy = "Use left and right, L and R, or OS and OD."
+            self._note("unknown_eye", row, f"'{cells['eye']}' is not an eye", remedy, photo)
+        return Example(
+            photo,
+            known if self.scale.task.multilabel else known[0],
+            cells.get("source") or self.source,
+            row.number,
+            patient=cells.get("patient", ""),
+            eye=eye or "",
+            group=cells.get("group", ""),
+            split=split,
+            table=self.opened.path,
+        )
+
+    def _value(self, row: Row, place: int | None) -> int | None:
+        if place is None or not row.cells[place]:
+            return UNKNOWN
+        value = self.scale.read(row.cells[place])
+        if value is None:
+            where = f" in '{self.header[place]}'" if len(self.opened.labels) > 1 else ""
+            detail = f"'{row.cells[place]}'{where} is not a known label"
+            self._note("unknown_label", row, detail, self.scale.remedy)
+        return value
+
+    def _photo(self, row: Row, name: str, split: str) -> Path | None:
+        photos = self.opened.photos
         found = photos.find(name) if name else []
+        if len(found) > 1 and split:  # IDRiD and RFMiD use the same names in each split's folder
+            own = [path for path in found if split in map(_split_named_in, photos.folders_of(path))]
+            found = own or found
         if not found:
-            fault(
-                row.number,
-                f"the photograph '{name}' is missing",
-                f"Put the photographs under {photos.folder}, or name their folder with --images.",
+            remedy = (
+                f"Put the photographs under {photos.folder}, or name their folder with --images."
             )
-        elif len(found) > 1:
-            fault(
-                row.number,
-                f"'{name}' could be {found[0]} or {found[1]}",
-                "Give the folder and extension of a name that several files share.",
-            )
-        elif _in_other_folders(first_named.setdefault(found[0], PureWindowsPath(name)), name):
-            fault(
-                row.number,
-                f"'{name}' and '{first_named[found[0]].as_posix()}' both lead to {found[0]}",
-                "Give --images the folder that holds all the folders which the table names.",
-            )
-        elif len(values) == len(typed) and split is not None:
-            label = tuple(values) if scale.task.multilabel else values[0]
-            patient, group = cells.get("patient", ""), cells.get("group", "")
-            examples.append(Example(found[0], label, source, row.number, patient, group, split))
-    if faults:
-        raise RetigradeError(f"{path} cannot be used:{listing(faults)}\n" + "\n".join(remedies))
-    if not examples:
-        raise RetigradeError(f"{path} has no labelled row. Fill in its labels, or check --target.")
-    taken = {table.header[place]: role for role, place in columns.roles.items()}
-    taken |= {table.header[place]: "label" for place in columns.targets if place is not None}
-    return LabelTable(path, source, scale.task, taken, tuple(examples), tuple(unlabelled))
+            self._note("missing", row, f"the photograph '{name}' is missing", remedy)
+            return None
+        if len(found) > 1:
+            remedy = "Give the folder and extension of a name that several files share."
+            self._note("ambiguous", row, f"'{name}' could be {found[0]} or {found[1]}", remedy)
+            return None
+        first = self.first_named.setdefault(found[0], typed := PureWindowsPath(name))
+        if len({first.parent.name.casefold(), typed.parent.name.casefold()} - {""}) > 1:
+            detail = f"'{name}' and '{first.as_posix()}' both lead to {found[0]}"
+            remedy = "Give --images the folder that holds all the folders which the table names."
+            self._note("ambiguous", row, detail, remedy)
+            return None
+        return found[0]

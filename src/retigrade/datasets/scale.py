@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from retigrade.errors import RetigradeError
-from retigrade.models import RETINOPATHY, Kind, Task
+from retigrade.models import RETINOPATHY, UNKNOWN, Kind, Task
 from retigrade.tables import header_key
 
 MAX_CLASSES = 200
@@ -23,6 +23,7 @@ _FLAG_WORDS = (
     ("0", "no", "n", "false", "absent", "negative"),
     ("1", "yes", "y", "true", "present", "positive"),
 )
+_UNGRADABLE = dict.fromkeys(("u", "ungradable", "ungradeable", "notgradable"), UNKNOWN)
 _HEALTHY = re.compile(r"normal(fundus)?|healthy|none|control|no(n|t)?refer\w*|no(dr|disease)|0")
 
 
@@ -45,8 +46,21 @@ class Scale:
     remedy: str  # for a label that is not among them
 
     def read(self, label: str) -> int | None:
-        """None for a label that is not on the scale."""
-        return self.classes.get(_label_key(label))
+        """None for a label that is not on the scale, and UNKNOWN for an ungradable photograph."""
+        value = self.classes.get(_label_key(label))
+        if value is None and (both := re.fullmatch(r"(\d)[\s_.:(-]+([^\d)]+)\)?", label)):
+            number, word = (self.classes.get(_label_key(part)) for part in both.groups())
+            return number if number == word else None  # as in `2 - Moderate`
+        return value
+
+    def summary(self) -> str:
+        task = self.task
+        if task.kind != "ordinal":
+            return f"Task: {task.kind}, with the outputs {', '.join(task.keys)}."
+        return (
+            f"Task: ordinal, from '{task.classes[0]}' to '{task.classes[-1]}', referred from grade "
+            f"{task.refer_from}. For classes without an order, give --task multiclass."
+        )
 
 
 def find_scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[str]) -> Scale:
@@ -65,7 +79,7 @@ def find_scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[st
             "another scale in --label-map, as in R0=0,R1=1,R2=2, or give --task multiclass for "
             "classes that have no order."
         )
-        return Scale(task, _lookup(_GRADE_WORDS), remedy)
+        return Scale(task, _lookup(_GRADE_WORDS) | _UNGRADABLE, remedy)
     if kind == "binary" and _mostly(labels, _lookup(_FLAG_WORDS)):
         classes = (f"{headers[0]} is 0 or no", f"{headers[0]} is 1 or yes")
         task = Task(kind=kind, classes=classes, refer_from=_cut(labelling, 2))
@@ -140,7 +154,11 @@ def _mapped(labelling: Labelling, kind: Kind) -> Scale:
         refer_from=_cut(labelling, count, 2 if five else 1),
         urgent_from=RETINOPATHY.urgent_from if five else None,
     )
-    return Scale(task, _keyed(label_map), "Add it to --label-map, or leave it blank if unknown.")
+    return Scale(
+        task,
+        _UNGRADABLE | _keyed(label_map),
+        "Add it to --label-map, or leave it blank if unknown.",
+    )
 
 
 def _named(labelling: Labelling, kind: Kind, labels: Sequence[str]) -> Scale:

@@ -5,9 +5,26 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from retigrade.datasets.labels import Example
+from retigrade.datasets.example import Example
+from retigrade.tables import header_key
 
 SPLITS = ("train", "val", "test")
+HELD_OUT_SHARE = 0.15  # by default, for val and for test each
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def parse_split(text: str) -> str | None:
+    return _SPLIT_NAMES.get(header_key(text))
+
+
+def patient_key(name: str) -> str:
+    """A spreadsheet may have turned patient 00417 into 417 in some of the rows."""
+    return name.casefold().lstrip("0")
 
 
 def link_groups(examples: Sequence[Example], copies: Iterable[Iterable[int]]) -> list[int]:
@@ -26,9 +43,8 @@ def link_groups(examples: Sequence[Example], copies: Iterable[Iterable[int]]) ->
 
     first: dict[tuple[str, str, str], int] = {}
     for i, (example, same) in enumerate(zip(examples, copies, strict=True)):
-        # A spreadsheet may have turned patient 00417 into 417 in some of the rows.
         related = [
-            first.setdefault((kind, example.source, name.casefold().lstrip("0")), i)
+            first.setdefault((kind, example.source, patient_key(name)), i)
             for kind, name in (("patient", example.patient), ("group", example.group))
             if name
         ]

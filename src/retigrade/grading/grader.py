@@ -1,17 +1,20 @@
 """A loaded model, and the way of one photograph through it."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from retigrade.errors import RetigradeError, UnreadablePhotoError
+from retigrade.errors import NotFundusError, RetigradeError, UnreadablePhotoError
 from retigrade.grading.decisions import calibrated, decide, spelt_label
 from retigrade.grading.result import Result, Status
 from retigrade.grading.runtime import Outputs, Runtime
 from retigrade.models import DESCRIPTION_FILE, GRAPH_FILE, ModelFolder, open_model
-from retigrade.photos import find_files, from_array, is_picture
+from retigrade.photos import find_files, from_array, is_picture, read_tags
 from retigrade.retina import NoFieldOfViewError, crop_retina, read_crop
 
 Photo = str | os.PathLike[str] | np.ndarray
@@ -27,6 +30,9 @@ class Grader:
         self.folder = folder
         self._description = description = folder.description
         self.runtime = Runtime(folder.path / GRAPH_FILE, description.preprocessing)
+        # All that decides a row, besides the photograph.
+        deciding = description.model_dump_json(exclude={"provenance"}) + version("retigrade")
+        self.settings = hashlib.sha256(deciding.encode()).hexdigest()
         expected = (description.preprocessing.size, len(description.task.classes))
         if (self.runtime.size, self.runtime.classes) != expected:
             raise RetigradeError(
@@ -36,7 +42,8 @@ class Grader:
 
     def grade(self, photos: Photo | Iterable[Photo]) -> list[Result]:
         """One result for each file or array, in order. A bad file gets a status and a reason."""
-        return [self._grade_one(photo) for photo in _each(photos)]
+        results = [self.grade_one(photo) for photo in _each(photos)]
+        return [replace(r, **vars(read_tags(Path(r.path)))) if r.path else r for r in results]
 
     def embed(self, photos: Photo | Iterable[Photo]) -> np.ndarray:
         """The penultimate embeddings, (N, d). A photograph that has none is an error."""
@@ -63,12 +70,15 @@ class Grader:
             )
         return self.runtime.run([crop])
 
-    def _grade_one(self, photo: str | np.ndarray) -> Result:
+    def grade_one(self, photo: str | np.ndarray) -> Result:
+        """What the pixels alone say."""
         path = photo if isinstance(photo, str) else None
         if path is not None and not is_picture(Path(path)):
             return self._without_grade(path, "skipped", "the file is not a picture")
         try:
             logits = self._run(photo).logits
+        except NotFundusError as error:
+            return self._without_grade(path, "not_fundus", str(error))
         except UnreadablePhotoError as error:
             return self._without_grade(path, "unreadable", str(error))
         except NoFieldOfViewError as error:

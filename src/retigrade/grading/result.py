@@ -22,6 +22,8 @@ class Result:
     decision: Literal["refer", "no_refer", "retake"] | None = None
     urgent: bool | None = None
     model: str
+    date: str | None = None
+    camera: str | None = None
 
     def __getattr__(self, name: str) -> float | None:
         if name.startswith("p_") and name[2:] in self.probabilities:
@@ -33,6 +35,6 @@ class Result:
         columns = (
             *("path", "patient", "eye", "status", "reason", "quality", "label"),
             *(f"p_{name}" for name in self.probabilities),
-            *("p_refer", "decision", "urgent", "model"),
+            *("p_refer", "decision", "urgent", "model", "date", "camera"),
         )
         return {column: getattr(self, column) for column in columns}

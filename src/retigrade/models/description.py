@@ -64,7 +64,7 @@ class Source(Record):
     """One label table."""
 
     name: str
-    sha256: str
+    sha256: str | None  # None for class folders
     photographs: dict[str, int]  # by split
     counts: dict[str, tuple[int, ...]]  # photographs of each class or finding, by split
 

@@ -6,15 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from retigrade.errors import UnreadablePhotoError
 from retigrade.photos.arrays import to_8_bits
+from retigrade.photos.dicom import is_dicom, read_frame
+from retigrade.photos.limits import DAMAGED, check_bytes, check_pixels, too_many_pixels
 
-MAX_PIXELS = 150_000_000
-MAX_BYTES = 1_000_000_000
-_TOO_LARGE = "is past the limit of {}; export it at the camera's own size"
-_DAMAGED = "is cut short or damaged; copy or export it again"
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "JPEG2000")
 
 
 def read_photo(path: Path, shortest_side: int | None = None) -> np.ndarray:
@@ -23,35 +22,51 @@ def read_photo(path: Path, shortest_side: int | None = None) -> np.ndarray:
     With `shortest_side`, a large JPEG is decoded at a reduced scale of at least that many pixels.
     """
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UnreadablePhotoError("the file " + _TOO_LARGE.format(f"{MAX_BYTES:,} bytes"))
-        content = path.read_bytes()
+        check_bytes(path.stat().st_size)
+        content = read_frame(path) if is_dicom(path) else path.read_bytes()
     except OSError as error:
         raise UnreadablePhotoError(f"the file cannot be opened: {error.strerror}") from error
-    if not content:
-        raise UnreadablePhotoError("the file is empty; copy or export it again")
+    if isinstance(content, np.ndarray):
+        return content
     try:
-        with Image.open(BytesIO(content)) as header:
-            if header.width * header.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if header.format in ("JPEG", "MPO"):
-                orientation = header.getexif().get(ExifTags.Base.Orientation, 1)
-                return _upright(_decode_jpeg(content, shortest_side), orientation)
-        pixels = cv2.imdecode(
-            np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
-        )
-        if pixels is None:
-            raise UnreadablePhotoError(f"the file {_DAMAGED}")
-        return to_8_bits(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+        return _decode(content, shortest_side)
     except Image.DecompressionBombError as error:
-        limit = _TOO_LARGE.format(f"{MAX_PIXELS // 1_000_000} megapixels")
-        raise UnreadablePhotoError(f"the picture {limit}") from error
+        raise too_many_pixels() from error
     except UnidentifiedImageError as error:
         raise UnreadablePhotoError(
-            "the file is damaged or in an unknown format; export it as JPEG, PNG or TIFF"
+            "the file is damaged or in a format that is not read; export it as JPEG, PNG or TIFF"
         ) from error
     except (OSError, ValueError, SyntaxError, cv2.error) as error:
-        raise UnreadablePhotoError(f"the file {_DAMAGED}") from error
+        raise UnreadablePhotoError(f"the file {DAMAGED}") from error
+
+
+def _decode(content: bytes, shortest_side: int | None) -> np.ndarray:
+    with Image.open(BytesIO(content), formats=_FORMATS) as picture:
+        check_pixels(*picture.size)
+        if picture.format in ("JPEG", "MPO"):
+            orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+            return _upright(_decode_jpeg(content, shortest_side), orientation)
+        # Pillow keeps only the top 8 of 16 bits, and OpenCV overlooks damage and transparency.
+        layers = np.asarray(ImageOps.exif_transpose(picture).convert("RGBA"))
+    pixels = layers[..., :3]
+    if _is_deep(picture, content):
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+        deep = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+        if deep is None or deep.shape != pixels.shape:
+            raise ValueError("OpenCV cannot read it")
+        pixels = to_8_bits(deep[..., ::-1])
+    # What is transparent is surround, whatever colour hides there. Some exports leave alpha all 0.
+    hidden = layers[..., 3:] == 0
+    return np.ascontiguousarray(pixels if hidden.all() or not hidden.any() else pixels * ~hidden)
+
+
+def _is_deep(picture: Image.Image, content: bytes) -> bool:
+    """Whether it may have more than 8 bits to a channel."""
+    if picture.format == "PNG":
+        return content[24] == 16  # in the header, which always comes first
+    if picture.format == "TIFF":
+        return np.max(picture.getexif().get(ExifTags.Base.BitsPerSample, 8)) > 8
+    return picture.format == "JPEG2000"
 
 
 def _decode_jpeg(content: bytes, shortest_side: int | None) -> np.ndarray:

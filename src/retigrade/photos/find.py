@@ -7,11 +7,13 @@ from pathlib import Path
 from PIL import Image, UnidentifiedImageError
 
 from retigrade.errors import RetigradeError
+from retigrade.photos.dicom import is_dicom
 
-# Formats that are not read, such as DICOM, are here too: such a file is a photograph that went
+# Formats that are not read, such as HEIC, are here too: such a file is a photograph that went
 # ungraded, which must not pass for clutter.
 PICTURE_SUFFIXES = frozenset(
-    {".bmp", ".dcm", ".heic", ".jfif", ".jp2", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+    {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+    | {".j2k", ".jp2", ".jpx", ".dcm", ".dicom", ".heic", ".cr2", ".nef"}
 )
 
 
@@ -44,7 +46,11 @@ def is_picture(path: Path) -> bool:
     """Whether the name or the content says so. False for `Thumbs.db` and macOS's `._1.jpg`."""
     if path.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith("._"):
         return True
+    if path.name.upper() == "DICOMDIR":  # a disc's table of contents
+        return False
     try:
+        if is_dicom(path):
+            return True
         with Image.open(path):
             return True
     except UnidentifiedImageError:

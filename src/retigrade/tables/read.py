@@ -1,4 +1,4 @@
-"""A CSV, TSV or Excel file as rows of text, from its header down."""
+"""A CSV, TSV, text or Excel file as rows of text, from its header down."""
 
 import csv
 import io
@@ -35,6 +35,8 @@ class Row:
 class Table:
     header: tuple[str, ...]
     rows: tuple[Row, ...]
+    header_row: int = 0
+    above: tuple[Row, ...] = ()  # a title, or data if the header is none
 
 
 def header_key(text: str) -> str:
@@ -73,20 +75,22 @@ def read_table(path: Path, header_score: Callable[[Sequence[str]], int]) -> Tabl
     if score and any(rank[0] == score and other is not best for rank, other, _ in candidates):
         raise RetigradeError(f"{path} holds more than one such table. Save each as its own file.")
     header = best.rows[place]
-    rows = (
+    rows = [
         Row(number, (*cells, *[""] * (len(header) - len(cells))))
-        for number, cells in enumerate(best.rows[place + 1 :], start=place + 2)
+        for number, cells in enumerate(best.rows, start=1)
         if any(cells) and cells != header
-    )
-    return Table(tuple(header), tuple(rows))
+    ]
+    above = tuple(row for row in rows[:place] if row.number <= place)
+    return Table(tuple(header), tuple(rows[len(above) :]), place + 1, above)
 
 
 def _splittings(path: Path) -> Iterator[_Reading]:
     decoded = charset_normalizer.from_path(path).best()
     if decoded is None:
         raise RetigradeError(f"{path} is not text. Save the table as CSV or Excel.")
-    for separator in ",;\t|":
-        lines = io.StringIO(str(decoded), newline="")
+    text = str(decoded)
+    for separator in [each for each in ",;\t|" if each in text] or [" "]:
+        lines = io.StringIO(text, newline="")
         rows, fault = [], ""
         try:
             # Strict, or a quotation mark that is never closed would swallow the rows below it.

@@ -14,9 +14,9 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from retigrade.errors import RetigradeError
 from retigrade.files import replacing
+from retigrade.reporter import Reporter
 from retigrade.training.history import describe_epoch, write_history
 from retigrade.training.learner import Learner
-from retigrade.training.reporter import Reporter
 from retigrade.training.run_folder import RunFolder
 
 

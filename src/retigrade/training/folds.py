@@ -13,10 +13,10 @@ from retigrade.evaluation import Predictions
 from retigrade.files import replacing
 from retigrade.grading import Grader
 from retigrade.models import Figures, ModelFolder, Task
+from retigrade.reporter import Reporter
 from retigrade.tables import write_table
 from retigrade.training.recipe import Recipe
-from retigrade.training.reporter import Reporter
-from retigrade.training.run_folder import RunFolder, label_cells
+from retigrade.training.run_folder import RunFolder
 from retigrade.training.samples import Sample, check_splits, in_split
 from retigrade.training.scores import exported_logits, figures_by_source, predictions_of
 
@@ -70,8 +70,12 @@ def write_out_of_fold(
         probabilities = grader.probabilities(exported_logits(grader.runtime, held_out, reporter))
         for sample, own in zip(held_out, probabilities, strict=True):
             row = grader.result(str(sample.example.path.absolute()), own).as_row()
-            row |= {"patient": sample.example.patient or None, "fold": number}
-            rows.append(row | {f"true_{k}": v for k, v in label_cells(sample, task).items()})
+            row |= {
+                "patient": sample.example.patient or None,
+                "eye": sample.example.eye or None,
+                "fold": number,
+            }
+            rows.append(row | {f"true_{k}": v for k, v in sample.example.label_cells(task).items()})
         parts.append(vars(predictions_of(probabilities, held_out, task, thresholds)))
         scored += held_out
     pooled = Predictions(**{key: np.concatenate([p[key] for p in parts]) for key in parts[0]})

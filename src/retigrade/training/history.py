@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from retigrade.errors import RetigradeError
 from retigrade.files import replacing
+from retigrade.reporter import Reporter
 from retigrade.tables import write_table
-from retigrade.training.reporter import Reporter
 from retigrade.training.run_folder import RunFolder
 
 Epoch = Mapping[str, float | None]

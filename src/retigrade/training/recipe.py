@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from retigrade.datasets import HELD_OUT_SHARE
 from retigrade.errors import RetigradeError, listing, suggestion
 from retigrade.models import Kind, Record, explain
 
@@ -77,8 +78,8 @@ class Recipe(Record):
     even_light: bool | None = None
     mask_softness: PositiveFloat | None = None
 
-    val_share: float = Field(default=0.15, gt=0, lt=1)
-    test_share: PartialShare = 0.15
+    val_share: float = Field(default=HELD_OUT_SHARE, gt=0, lt=1)
+    test_share: PartialShare = HELD_OUT_SHARE
     folds: int | None = Field(default=None, ge=2, le=100)
     source_passes: dict[str, PositiveFloat] = Field(default_factory=dict)
 

@@ -17,11 +17,11 @@ from retigrade.models import (
     Provenance,
     Source,
 )
+from retigrade.reporter import Reporter
 from retigrade.training.export import export
 from retigrade.training.learner import Learner
-from retigrade.training.reporter import Reporter
 from retigrade.training.run_folder import RunFolder
-from retigrade.training.samples import Sample, class_counts, in_split
+from retigrade.training.samples import Sample, counts_in, in_split
 from retigrade.training.scores import exported_logits, figures_by_source, predictions_of
 from retigrade.training.start import Start
 
@@ -87,9 +87,9 @@ def _source(table: LabelTable, samples: Sequence[Sample]) -> Source:
     own = [sample for sample in samples if sample.example.source == table.source]
     return Source(
         name=table.source,
-        sha256=sha256(table.path),
+        sha256=sha256(table.path) if table.path.is_file() else None,
         photographs={split: len(in_split(own, split)) for split in SPLITS},
-        counts={split: class_counts(in_split(own, split), table.task) for split in SPLITS},
+        counts={split: counts_in(own, split, table.task) for split in SPLITS},
     )
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from retigrade.datasets import Labelling, LabelTable, read_labels
-from retigrade.errors import RetigradeError
+from retigrade.files import as_paths
 from retigrade.models import GRAPH_FILE, ModelFolder, open_model
+from retigrade.reporter import LogReporter, Reporter
 from retigrade.retina import find_copies
 from retigrade.training.export import export
 from retigrade.training.fit import fit
@@ -14,7 +15,6 @@ from retigrade.training.folds import split_into_folds, write_out_of_fold
 from retigrade.training.learner import Learner
 from retigrade.training.recipe import Recipe
 from retigrade.training.release import write_model
-from retigrade.training.reporter import LogReporter, Reporter
 from retigrade.training.run_folder import RunFolder, RunRecord
 from retigrade.training.samples import Sample, check_tables, prepare_samples
 from retigrade.training.scores import warn_of_collapse
@@ -37,15 +37,12 @@ def train(
 ) -> ModelFolder:
     """Train into the folder `output`, or go on with the run that it holds."""
     recipe, reporter = recipe or Recipe(), reporter or LogReporter()
-    paths = [Path(labels)] if isinstance(labels, str | Path) else [Path(path) for path in labels]
-    if not paths:
-        raise RetigradeError("There is nothing to train on. Name a label table.")
     parent = open_model(init) if init else None
     if target:
         targets = (target,) if isinstance(target, str) else tuple(target)
         recipe = recipe.model_copy(update={"targets": targets})
     labelling = _labelling(recipe, parent, label_map or {}, refer_from)
-    tables = read_labels(paths, labelling, Path(images) if images else None)
+    tables = read_labels(as_paths(labels), labelling, Path(images) if images else None, reporter)
     check_tables(tables, recipe, reporter)
     task, folder = tables[0].task, RunFolder(Path(output))
     start = start_network(recipe, task, parent, resuming=folder.checkpoint.exists())

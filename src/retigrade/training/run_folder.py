@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from retigrade.errors import RetigradeError, listing
 from retigrade.files import replacing
-from retigrade.models import UNKNOWN, Record, Task, explain
+from retigrade.models import Record, Task, explain
 from retigrade.tables import write_table
 from retigrade.training.recipe import Recipe
 from retigrade.training.samples import Sample
@@ -106,7 +106,8 @@ class RunFolder:
         ):
             with replacing(file) as draft:
                 draft.write_text(text, encoding="utf-8")
-        write_table(self.split, [_split_row(sample, record.task) for sample in samples])
+        rows = [s.example.manifest_row(record.task, s.group, s.split) for s in samples]
+        write_table(self.split, rows)
 
     def _stored(self) -> RunRecord | None:
         """None until there is work to protect: a run that failed in its first epoch starts anew."""
@@ -119,27 +120,6 @@ class RunFolder:
                 f"{self.record} is damaged or from a newer retigrade:{listing(explain(error))}\n"
                 "Restore it, upgrade, or choose another folder with -o."
             ) from error
-
-
-def label_cells(sample: Sample, task: Task) -> dict[str, object]:
-    """A `label` column, or one for each finding."""
-    label = sample.example.label
-    if isinstance(label, int):
-        return {"label": task.keys[label]}
-    return {
-        key: None if flag == UNKNOWN else flag for key, flag in zip(task.keys, label, strict=True)
-    }
-
-
-def _split_row(sample: Sample, task: Task) -> dict[str, object]:
-    example = sample.example
-    return {
-        "path": str(example.path.absolute()),
-        **label_cells(sample, task),
-        "source": example.source,
-        "group": sample.group,
-        "split": sample.split,
-    }
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,21 +1,26 @@
 """From label tables to cropped, grouped and split samples, with every check that precedes a run."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from retigrade.datasets import SPLITS, Example, LabelTable, assign_splits, link_groups
-from retigrade.errors import RetigradeError, UnreadablePhotoError, listing, suggestion
+from retigrade.datasets import (
+    SPLITS,
+    Example,
+    LabelTable,
+    assign_splits,
+    audit,
+    class_counts,
+    raise_or_warn,
+    single_class_tables,
+)
+from retigrade.errors import RetigradeError, suggestion
 from retigrade.models import UNKNOWN, Task
-from retigrade.retina import NoFieldOfViewError, find_copies
+from retigrade.reporter import Reporter
 from retigrade.training.crops import CachedCrop, cache_crop
 from retigrade.training.recipe import Recipe
-from retigrade.training.reporter import Reporter
 
 _FEW = 30
 _RARE = 5
@@ -38,48 +43,23 @@ def true_labels(samples: Sequence[Sample]) -> np.ndarray:
     return np.array([sample.example.label for sample in samples], np.int64)
 
 
-def class_counts(samples: Sequence[Sample], task: Task) -> tuple[int, ...]:
-    """The photographs of each class, or with each finding."""
-    labels, classes = true_labels(samples), len(task.classes)
-    if task.multilabel:
-        return tuple((labels.reshape(-1, classes) == 1).sum(axis=0).tolist())
-    return tuple(np.bincount(labels, minlength=classes).tolist())
+def counts_in(samples: Sequence[Sample], split: str, task: Task) -> tuple[int, ...]:
+    return class_counts((sample.example for sample in in_split(samples, split)), task)
 
 
 def check_tables(tables: Sequence[LabelTable], recipe: Recipe, reporter: Reporter) -> None:
     """The checks that need no photograph decoded."""
+    raise_or_warn(single_class_tables(tables), reporter)
     for table in tables:
-        taken = ", ".join(f"'{header}' as {role}" for header, role in table.columns.items())
-        reporter.note(f"{table.path}: {len(table.examples)} labelled rows; took {taken}.")
         if not any(e.patient or e.group or e.split for e in table.examples):
             reporter.warn(
                 f"{table.path} names no 'patient' or 'group', so two photographs of one "
                 "patient may fall into different splits. Add such a column if patients recur."
             )
-        if table.unlabelled:
-            rows = ", ".join(map(str, table.unlabelled[:10]))
-            reporter.warn(
-                f"{table.path}: left out {len(table.unlabelled)} with a blank label: "
-                f"row {rows}{', ...' if len(table.unlabelled) > 10 else '.'}"
-            )
-        labels = {example.label for example in table.examples}
-        if len(labels) == 1:
-            raise RetigradeError(
-                f"{table.path} has a single class: every row has the same label. A model cannot "
-                "learn from it. Give a table of real labels, not a sample submission."
-            )
         if table.task.multilabel:
-            known = (np.array(list(labels)) != UNKNOWN).any(axis=0)
+            known = (np.array([example.label for example in table.examples]) != UNKNOWN).any(axis=0)
             if lacking := [table.task.title(i) for i in np.flatnonzero(~known).tolist()]:
                 reporter.note(f"{table.path}: unknown in every row: {', '.join(lacking)}.")
-    task = tables[0].task
-    if task.kind == "ordinal":
-        reporter.note(
-            f"Task: ordinal, from '{task.classes[0]}' to '{task.classes[-1]}'. "
-            "For classes without an order, give --task multiclass."
-        )
-    else:
-        reporter.note(f"Task: {task.kind}, with the outputs {', '.join(task.keys)}.")
     sources = [table.source for table in tables]
     for name in recipe.source_passes:
         if name not in sources:
@@ -97,51 +77,17 @@ def prepare_samples(
     cache: Path,
     reporter: Reporter,
 ) -> list[Sample]:
-    examples, crops = _crop_all(tables, size, cache, reporter)
-    fingerprints = [crop.fingerprint for crop in crops]
-    groups = link_groups(examples, find_copies(fingerprints, fingerprints))
+    audited = audit(tables, lambda example: cache_crop(example.path, size, cache), reporter)
+    raise_or_warn(audited.problems, reporter)
+    examples, crops, groups = audited.examples, audited.marks, audited.groups
     splits = assign_splits(examples, groups, recipe.val_share, recipe.test_share, recipe.seed)
     samples = [Sample(*parts) for parts in zip(examples, crops, groups, splits, strict=True)]
     for split in SPLITS:
-        members = in_split(samples, split)
-        counts = [f"{task.title(i)}: {n}" for i, n in enumerate(class_counts(members, task))]
-        reporter.note(f"{split}: {len(members)} photographs ({', '.join(counts)})")
+        counts = [f"{task.title(i)}: {n}" for i, n in enumerate(counts_in(samples, split, task))]
+        reporter.note(f"{split}: {splits.count(split)} photographs ({', '.join(counts)})")
     check_splits(samples, task)
     _warn_of_splits(samples, task, reporter)
     return samples
-
-
-def _crop_all(
-    tables: Sequence[LabelTable], size: int, cache: Path, reporter: Reporter
-) -> tuple[list[Example], list[CachedCrop]]:
-    examples, crops, unreadable, blank = [], [], [], []
-    pool = ThreadPoolExecutor(cv2.getNumberOfCPUs())
-    try:
-        jobs = [
-            (table, example, pool.submit(cache_crop, example.path, size, cache))
-            for table in tables
-            for example in table.examples
-        ]
-        for done, (table, example, job) in enumerate(jobs, start=1):
-            place = f"{table.path} row {example.row}, {example.path}"
-            try:
-                crops.append(job.result())
-                examples.append(example)
-            except UnreadablePhotoError as error:
-                unreadable.append(f"{place}: {error}")
-            except NoFieldOfViewError as error:
-                blank.append(f"{place}: {error}")
-            reporter.progress("Cropping", done, len(jobs))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if unreadable:
-        raise RetigradeError(
-            f"These photographs are unreadable:{listing(unreadable)}\n"
-            "Replace them, or remove their rows."
-        )
-    if blank:
-        reporter.warn(f"Left out {len(blank)} with no field of view:{listing(blank)}")
-    return examples, crops
 
 
 def check_splits(samples: Sequence[Sample], task: Task) -> None:
@@ -166,7 +112,7 @@ def check_splits(samples: Sequence[Sample], task: Task) -> None:
 
 
 def _warn_of_splits(samples: Sequence[Sample], task: Task, reporter: Reporter) -> None:
-    counts = class_counts(in_split(samples, "train"), task)
+    counts = counts_in(samples, "train", task)
     if absent := [task.title(i) for i, count in enumerate(counts) if not count]:
         reporter.warn(f"No training photograph has {', '.join(absent)}: it cannot be learnt.")
     rare = [f"{task.title(i)} ({n})" for i, n in enumerate(counts) if 0 < n < _RARE]
@@ -184,16 +130,3 @@ def _warn_of_splits(samples: Sequence[Sample], task: Task, reporter: Reporter) -
         )
     if (held_out := len(in_split(samples, "val"))) < _FEW:
         reporter.warn(f"The epoch and the calibration are chosen on only {held_out} photographs.")
-    groups: dict[int, dict[str, Example]] = defaultdict(dict)
-    for sample in samples:
-        groups[sample.group].setdefault(sample.split, sample.example)
-    crossing = [
-        ", ".join(f"{e.source} row {e.row} ({split})" for split, e in group.items())
-        for group in groups.values()
-        if len(group) > 1
-    ]
-    if crossing:
-        reporter.warn(
-            f"The split column is obeyed, but it divides {len(crossing)} patients, groups or "
-            f"likely copies, which flatters the figures:{listing(crossing)}"
-        )

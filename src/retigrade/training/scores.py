@@ -14,7 +14,7 @@ from retigrade.evaluation import (
 )
 from retigrade.grading import Runtime, calibrated, decide
 from retigrade.models import Calibration, Figures, Task, Thresholds
-from retigrade.training.reporter import Reporter
+from retigrade.reporter import Reporter
 from retigrade.training.samples import Sample, true_labels
 
 

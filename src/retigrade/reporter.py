@@ -1,4 +1,4 @@
-"""How a run tells its caller what is going on."""
+"""How a long job tells its caller what is going on."""
 
 import logging
 from typing import Protocol

@@ -1,0 +1,30 @@
+"""The arguments of every command that reads labels."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class TaskKind(StrEnum):
+    ordinal = "ordinal"
+    binary = "binary"
+    multiclass = "multiclass"
+    multilabel = "multilabel"
+
+
+Labels = Annotated[list[Path], typer.Argument(help="Label tables, or trees of class folders.")]
+Images = Annotated[
+    Path | None, typer.Option(help="Where the photographs lie.", show_default="by the table")
+]
+Target = Annotated[
+    list[str] | None, typer.Option(help="The column of labels; repeat it for several findings.")
+]
+Task = Annotated[
+    TaskKind | None, typer.Option(help="The kind of task.", show_default="by the labels")
+]
+LabelMap = Annotated[
+    str | None, typer.Option(help="Labels of another scale, as in R0=0,R1=1,R2=2.")
+]
+ReferFrom = Annotated[int | None, typer.Option(help="The lowest grade to refer.", show_default="2")]

@@ -1,0 +1,102 @@
+"""DICOM files: their pixels and their tags. pydicom is slow to import, so it is imported late."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from retigrade.errors import NotFundusError, UnreadablePhotoError
+from retigrade.photos.arrays import to_8_bits
+from retigrade.photos.limits import DAMAGED, check_pixels
+from retigrade.photos.tags import Tags, parse_eye
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+_STORAGE = "1.2.840.10008.5.1.4.1.1."
+# Ophthalmic photographs, and the general classes that cameras also send.
+_PHOTOGRAPHS = {_STORAGE + end for end in ("77.1.5.1", "77.1.5.2", "77.1.4", "7", "7.4")}
+_BASELINE_JPEG = "1.2.840.10008.1.2.4.50"
+
+
+def is_dicom(path: Path) -> bool:
+    """By its marker, or without a preamble by a first tag from group 2 or 8."""
+    with path.open("rb") as file:
+        head = file.read(132)
+    return head[128:] == b"DICM" or (head[:2] in (b"\x02\0", b"\x08\0") and head[3:4] == b"\0")
+
+
+def read_tags(path: Path) -> Tags:
+    """Empty for any other file, and for one too damaged to tell."""
+    try:
+        if not is_dicom(path):
+            return Tags()
+        dataset = _open(path, stop_before_pixels=True)
+        side = _text(dataset, "ImageLaterality") or _text(dataset, "Laterality")
+        taken = ("AcquisitionDateTime", "AcquisitionDate", "ContentDate", "StudyDate")
+        dates = (re.match(r"(\d{4})(\d\d)(\d\d)", _text(dataset, key)) for key in taken)
+        maker = f"{_text(dataset, 'Manufacturer')} {_text(dataset, 'ManufacturerModelName')}"
+        return Tags(
+            patient=_text(dataset, "PatientID") or None,
+            eye=parse_eye(side),
+            date=next(("-".join(date.groups()) for date in dates if date), None),
+            camera=maker.strip() or None,
+        )
+    except Exception:  # pydicom's errors share no narrower base; decoding will give the reason
+        return Tags()
+
+
+def read_frame(path: Path) -> bytes | np.ndarray:
+    """The photograph as (H, W, 3) uint8 RGB, or as the ordinary JPEG that the file holds.
+
+    Cameras tag YCbCr JPEGs as RGB. A JPEG decoder goes by the stream, and gets the colours right.
+    """
+    from pydicom.encaps import get_frame
+    from pydicom.pixels import apply_color_lut
+
+    try:
+        _check_header(_open(path, stop_before_pixels=True))
+        dataset = _open(path)
+        if dataset.file_meta.TransferSyntaxUID == _BASELINE_JPEG:
+            return get_frame(dataset.PixelData, 0, number_of_frames=1)
+        pixels = dataset.pixel_array  # YBR is RGB by now
+        if dataset.PhotometricInterpretation == "PALETTE COLOR":
+            pixels = apply_color_lut(pixels, dataset)
+        return to_8_bits(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
+    except UnreadablePhotoError:
+        raise
+    except Exception as error:
+        raise UnreadablePhotoError(
+            f"the DICOM file {DAMAGED}, uncompressed if this happens again"
+        ) from error
+
+
+def _open(path: Path, stop_before_pixels: bool = False) -> "Dataset":
+    import pydicom
+    from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+
+    dataset = pydicom.dcmread(path, force=True, stop_before_pixels=stop_before_pixels)
+    if "TransferSyntaxUID" not in dataset.file_meta:  # a bare data set
+        implicit, _ = dataset.original_encoding
+        syntax = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = syntax
+    return dataset
+
+
+def _check_header(dataset: "Dataset") -> None:
+    kind = dataset.get("SOPClassUID")
+    # A name that pydicom does not know is a maker's own class, or a damaged one.
+    if kind and kind not in _PHOTOGRAPHS and kind.name.endswith("Storage"):
+        raise NotFundusError(
+            f"the DICOM file is of the class {kind.name}; export the colour fundus photograph"
+        )
+    if (frames := int(dataset.get("NumberOfFrames") or 1)) > 1:
+        raise NotFundusError(
+            f"the DICOM file holds {frames} frames; export each photograph as its own file"
+        )
+    check_pixels(dataset.Columns, dataset.Rows)
+
+
+def _text(dataset: "Dataset", keyword: str) -> str:
+    return str(dataset.get(keyword) or "").strip()

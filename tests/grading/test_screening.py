@@ -1,0 +1,116 @@
+"""The daily run."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from unittest.mock import Mock
+
+import openpyxl
+import pytest
+from synthetic import dicom_of, draw_retina, read_csv, save
+
+import retigrade
+from retigrade.grading import Grader, Runtime
+
+
+@pytest.fixture
+def day(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for i in range(3):
+        save(tmp_path / "day" / f"{i}.png", draw_retina(i, i))
+    return tmp_path / "day"
+
+
+@pytest.fixture
+def network_runs(monkeypatch):
+    counter = Mock(side_effect=Runtime.run)
+    monkeypatch.setattr(Runtime, "run", lambda *arguments: counter(*arguments))
+    return counter
+
+
+def test_only_what_is_new_or_changed_is_graded_again(dr, day, network_runs):
+    output = day / "rows.csv"  # among the photographs, where it must not get a row
+    first = retigrade.screen("day", dr, output=output).rows
+    for_one = network_runs.call_count // 3
+    os.utime(day / "0.png")
+    assert retigrade.screen("day", dr, output=output).rows == first
+    assert network_runs.call_count == 3 * for_one
+
+    stamp = (day / "1.png").stat()
+    save(day / "1.png", draw_retina(7, 4))
+    os.utime(day / "1.png", ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    save(day / "3.png", draw_retina(8))
+    (day / "2.png").unlink()
+    second = retigrade.screen("day", dr, output=output).rows
+    assert network_runs.call_count == 5 * for_one
+    assert second == [result.as_row() for result in dr.grade(f"day/{i}.png" for i in (0, 1, 3))]
+    assert len(read_csv(output)) == 3
+
+
+def test_rows_of_another_model_or_threshold_are_replaced_with_a_warning(cli, dr, day):
+    copy = shutil.copytree(dr.folder.path, day.parent / "copy")
+    described = json.loads((copy / "model.json").read_text())
+    described["thresholds"]["refer"] = 0
+    (copy / "model.json").write_text(json.dumps(described))
+    assert "another model" not in cli("grade", day, "--no-gate", "-o", "rows.csv").err
+    assert "another model" in cli("grade", day, "--no-gate", "--model", copy, "-o", "rows.csv").err
+    assert {row["decision"] for row in read_csv(day.parent / "rows.csv")} == {"refer"}
+
+
+def test_a_killed_run_keeps_its_finished_rows(dr, day, monkeypatch):
+    for i in range(3, 300):
+        save(day / f"{i}.png", draw_retina(i))
+    command = [sys.executable, "-m", "retigrade", "grade", "day", "--no-gate", "-o", "rows.csv"]
+    output = day.parent / "rows.csv"
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None and not output.exists():
+            time.sleep(0.02)
+        process.kill()
+    finished = read_csv(output)
+    assert finished
+    for file in day.iterdir():
+        if f"day/{file.name}" not in {row["path"] for row in finished}:
+            file.unlink()
+    monkeypatch.setattr(Grader, "grade_one", Mock(side_effect=AssertionError))
+    retigrade.screen("day", dr, output=output)
+    assert read_csv(output) == finished
+
+
+def test_a_ledger_that_is_newer_or_damaged_is_named(cli, day):
+    ledger = day.parent / ".rows.csv.ledger"
+    sqlite3.connect(ledger).execute("PRAGMA user_version = 99").connection.close()
+    assert "Upgrade retigrade" in cli("grade", day, "-o", "rows.csv").err
+    ledger.write_bytes(b"not a database" * 99)
+    assert ".rows.csv.ledger cannot be used" in cli("grade", day, "-o", "rows.csv").err
+
+
+def test_dicom_patients_reach_excel_as_text_with_referrals_first(cli, demo, tmp_path):
+    small = demo[::3, ::3]
+    for name, patient, eye, pixels in [
+        ("a", "00417", "L", small),
+        ("b", "00417", "R", small[:, ::-1]),
+        ("c", "=1+1", "L", small * 0),
+        ("d", "x", "R", small),
+    ]:
+        dataset = dicom_of(pixels, PatientID=patient, ImageLaterality=eye)
+        dataset.save_as(tmp_path / f"{name}.dcm", enforce_file_format=True)
+    for name in ("list.xlsx", "list.csv"):
+        files = sorted(tmp_path.glob("*.dcm"))
+        assert cli("grade", *files, "--by", "patient", "-o", tmp_path / name).status == 0
+    header, *rows = openpyxl.load_workbook(tmp_path / "list.xlsx").active.rows
+    table = [dict(zip([cell.value for cell in header], row, strict=True)) for row in rows]
+    assert [(r["patient"].value, r["decision"].value, r["right"].value) for r in table] == [
+        *(("=1+1", "retake", None), ("x", "incomplete", 0), ("00417", "no_refer", 0))
+    ]
+    assert {row["patient"].data_type for row in table} == {"s"}
+    assert read_csv(tmp_path / "list.csv")[0]["patient"] == "'=1+1"
+
+
+def test_a_list_of_patients_needs_their_names(cli, day):
+    result = cli("grade", day, "--by", "patient")
+    assert result.status == 2
+    assert "--roster" in result.err

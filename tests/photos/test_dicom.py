@@ -1,0 +1,119 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+from pydicom import uid
+from pydicom.data import get_testdata_file
+from pydicom.encaps import encapsulate
+from pydicom.pixels import convert_color_space
+from synthetic import dicom_of, draw_retina
+
+from retigrade.errors import NotFundusError, UnreadablePhotoError
+from retigrade.photos import Tags, is_picture, limits, read_photo, read_tags
+
+PHOTO = draw_retina(1, 3, shape=(96, 144))
+
+
+def encoded(syntax, colours, **options):
+    Image.fromarray(PHOTO).save(stream := io.BytesIO(), **options)
+    dataset = dicom_of(PHOTO, PhotometricInterpretation=colours)
+    dataset.PixelData, dataset.file_meta.TransferSyntaxUID = (
+        encapsulate([stream.getvalue()]),
+        syntax,
+    )
+    dataset["PixelData"].VR = "OB"
+    return dataset
+
+
+def run_length():
+    (dataset := dicom_of(PHOTO)).compress(uid.RLELossless, encoding_plugin="pydicom")
+    return dataset
+
+
+JPEG = {"format": "JPEG", "quality": 98, "subsampling": 0}
+FORMS = {
+    "raw": lambda: dicom_of(PHOTO),
+    "planar": lambda: dicom_of(
+        PHOTO, PlanarConfiguration=1, PixelData=PHOTO.transpose(2, 0, 1).tobytes()
+    ),
+    "ybr": lambda: dicom_of(
+        convert_color_space(PHOTO, "RGB", "YBR_FULL"), PhotometricInterpretation="YBR_FULL"
+    ),
+    "12 bits": lambda: dicom_of(PHOTO.astype(np.uint16) * 16, BitsStored=12, HighBit=11),
+    "rle": run_length,
+    "jpeg": lambda: encoded(uid.JPEGBaseline8Bit, "YBR_FULL_422", **JPEG),
+    "jpeg tagged as rgb": lambda: encoded(uid.JPEGBaseline8Bit, "RGB", **JPEG),
+    "jpeg 2000": lambda: encoded(uid.JPEG2000Lossless, "RGB", format="JPEG2000", no_jp2=True),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_photograph_and_is_unreadable_when_cut(tmp_path, form):
+    FORMS[form]().save_as(file := tmp_path / "IM0001", enforce_file_format=True)
+    assert is_picture(file)
+    assert np.abs(read_photo(file).astype(int) - PHOTO).mean() < 1.5
+    content = file.read_bytes()
+    for length in (140, 400, *np.random.default_rng(0).integers(140, len(content) - 30, size=6)):
+        file.write_bytes(content[:length])
+        with pytest.raises(UnreadablePhotoError, match="damaged"):
+            read_photo(file)
+
+
+def test_lossless_jpeg_as_pydicom_s_own_sample_has_it():
+    file = get_testdata_file("SC_rgb_jpeg_gdcm.dcm", download=False)
+    expected = pydicom.dcmread(get_testdata_file("SC_rgb_rle.dcm", download=False)).pixel_array
+    assert (read_photo(Path(file)) == expected).all()
+
+
+@pytest.mark.parametrize("implicit", [True, False])
+def test_a_bare_data_set_without_a_preamble(tmp_path, implicit):
+    dataset = dicom_of(PHOTO, PatientID="7")
+    del dataset.file_meta
+    dataset.save_as(file := tmp_path / "bare", implicit_vr=implicit, little_endian=True)
+    assert (read_photo(file) == PHOTO).all()
+    assert read_tags(file).patient == "7"
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        (
+            {"PatientID": "00417", "ImageLaterality": "L", "StudyDate": "20240229"}
+            | {"Manufacturer": "Acme", "ManufacturerModelName": "F1"},
+            Tags("00417", "left", "2024-02-29", "Acme F1"),
+        ),
+        (
+            {"Laterality": "R", "AcquisitionDateTime": "20240301120000"},
+            Tags(None, "right", "2024-03-01"),
+        ),
+        ({"ImageLaterality": "B", "Laterality": "R", "PatientID": ""}, Tags()),
+    ],
+)
+def test_tags(tmp_path, tags, expected):
+    dicom_of(PHOTO, **tags).save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    assert read_tags(tmp_path / "a.dcm") == expected
+
+
+@pytest.mark.parametrize(
+    ("tags", "reason"),
+    [
+        ({"SOPClassUID": uid.OphthalmicTomographyImageStorage}, "Tomography"),
+        ({"SOPClassUID": "1.2.840.10008.5.1.4.1.1.77.1.5.5"}, "Wide Field"),
+        ({"SOPClassUID": uid.EncapsulatedPDFStorage}, "PDF"),
+        ({"NumberOfFrames": 3}, "3 frames"),
+    ],
+)
+def test_what_is_no_photograph_gets_a_reason(tmp_path, tags, reason):
+    dicom_of(PHOTO, **tags).save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    with pytest.raises(NotFundusError, match=reason):
+        read_photo(tmp_path / "a.dcm")
+
+
+def test_a_huge_picture_is_refused_from_its_header(tmp_path):
+    dataset = dicom_of(PHOTO, Rows=60_000, Columns=limits.MAX_PIXELS // 50_000)
+    dataset.save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    with pytest.raises(UnreadablePhotoError, match="past the limit"):
+        read_photo(tmp_path / "a.dcm")
