@@ -97,9 +97,18 @@ def test_rfmid_s_ids_restart_in_each_split(tmp_path):
     assert found == [("Training", "train", 1), ("Testing", "test", 0)]
     (alone,) = read_labels(tables[1:], Labelling())
     assert {(e.path.parent.name, e.split) for e in alone.examples} == {("Testing", "")}
+    (tmp_path / "Testing_Set" / "Testing" / "2.png").unlink()
+    with pytest.raises(RetigradeError, match="'2' is missing"):
+        read_labels(tables, Labelling())
 
 
-@pytest.mark.parametrize("layout", ["{0}", "images/{0}/more", "{1}/{0}", "{0}/{1}"])
+def test_a_patient_that_lost_its_zeros_finds_its_eyes(read, tmp_path):
+    touch(tmp_path, "00417_OS.jpg", "00417_OD.jpg")
+    table = read("patient,left,right\n417,0,3")
+    assert [(e.path.stem, e.label) for e in table.examples] == [("00417_OS", 0), ("00417_OD", 3)]
+
+
+@pytest.mark.parametrize("layout", ["{0}", "{1} set/{0}", "images/{0}/more", "{1}/{0}", "{0}/{1}"])
 def test_class_folders_are_in_grade_order_whichever_are_there(tmp_path, layout):
     folders = {"Mild": "train", "No_DR": "train", "Proliferate_DR": "valid"}
     touch(tmp_path, *(f"{layout.format(*each)}/1.png" for each in folders.items()))
@@ -121,6 +130,7 @@ def test_class_folders_are_in_grade_order_whichever_are_there(tmp_path, layout):
             "row 2 has one photograph and labels for both",
         ),
         ("left image,right image,grade\n10_left,10_right,2", "does not say which eye"),
+        ("ID,Image No,Grade\n10_left,10_right,1", "no 'image' column"),
         ("patient,left,right\n12,0,1", "'12_left' is missing"),
     ],
 )

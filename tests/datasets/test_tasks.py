@@ -33,6 +33,7 @@ def read(tmp_path):
         ("glaucoma,Normal,Glaucoma,glaucoma", "binary", "Normal glaucoma", [1, 0, 1, 1], 1),
         ("refer,no_refer", "binary", "no_refer refer", [1, 0], 1),
         ("myopia,normal,AMD", "multiclass", "normal AMD myopia", [2, 0, 1], 1),
+        ("glaucoma,no_glaucoma,N/A", "binary", "no_glaucoma glaucoma", [1, 0], 1),
         ("myopia,AMD", "multiclass", "AMD myopia", [1, 0], 0),
         ("0,0,0,1,2", "ordinal", "0 1 2 3 4", [0, 0, 0, 1, 2], 2),
         ("normal,normal,Mild,PDR", "ordinal", "0 1 2 3 4", [0, 0, 1, 4], 2),

@@ -123,3 +123,17 @@ def test_a_roster_that_could_name_the_wrong_patient(tmp_path, rows, message):
     (tmp_path / "roster.csv").write_text(f"file,MRN,side\n{rows}\n")
     with pytest.raises(RetigradeError, match=message):
         identify(["x/1.jpg", "y/1.jpg"], tmp_path / "roster.csv")
+
+
+@pytest.mark.parametrize("rows", ["P2/left.jpg,P2", "P1/0.jpg,P1\nday2/left.jpg,B", ",A"])
+def test_a_roster_row_never_takes_another_patient_s_photograph(tmp_path, rows):
+    (tmp_path / "roster.csv").write_text(f"file,patient\n{rows}\n")
+    found = identify(["ex/P1/left.jpg", "ex/P1/0.jpg"], tmp_path / "roster.csv")
+    assert found.tags["ex/P1/left.jpg"] == Tags()
+    assert [tags.patient for tags in found.expected] == [rows.rpartition(",")[2]]
+
+
+def test_doubtful_names_are_warned_of():
+    found = identify(["007_L1.jpg", "7_R1.jpg", "7_retake.jpg"], pattern="{patient}_{eye}{shot}")
+    assert found.tags["7_retake.jpg"] == Tags()
+    assert "007 and 7" in found.warnings[1]

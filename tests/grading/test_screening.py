@@ -114,3 +114,11 @@ def test_a_list_of_patients_needs_their_names(cli, day):
     result = cli("grade", day, "--by", "patient")
     assert result.status == 2
     assert "--roster" in result.err
+
+
+def test_the_roster_is_not_overwritten_and_yesterday_s_list_does_not_stay(cli, day):
+    (roster := day.parent / "roster.csv").write_text("file,patient\n0.png,A\n")
+    assert "overwritten" in cli("grade", day, "--roster", roster, "-o", roster).err
+    (day.parent / "empty").mkdir()
+    assert cli("grade", "empty", "-o", roster).status == 2
+    assert read_csv(roster) == []

@@ -68,6 +68,15 @@ def test_a_file_cut_anywhere_is_unreadable(tmp_path, suffix):
             read_photo(file)
 
 
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("kept", [0.5, 0.7, 0.9])
+def test_an_interrupted_copy_of_full_length_is_unreadable(tmp_path, suffix, kept):
+    content = (file := save(tmp_path / f"a.{suffix}", PHOTO)).read_bytes()
+    file.write_bytes(content[: int(kept * len(content))].ljust(len(content), b"\0"))
+    with pytest.raises(UnreadablePhotoError):
+        read_photo(file)
+
+
 def test_what_hides_behind_transparency_is_surround(tmp_path):
     outside = ~PHOTO.any(axis=2, keepdims=True)
     layers = np.dstack([np.where(outside, np.uint8([0, 200, 90]), PHOTO), ~outside * np.uint8(255)])

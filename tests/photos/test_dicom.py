@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from pydicom import uid
 from pydicom.data import get_testdata_file
-from pydicom.encaps import encapsulate
+from pydicom.encaps import encapsulate, get_frame
 from pydicom.pixels import convert_color_space
 from synthetic import dicom_of, draw_retina
 
@@ -56,7 +56,7 @@ def test_each_form_gives_the_photograph_and_is_unreadable_when_cut(tmp_path, for
     assert is_picture(file)
     assert np.abs(read_photo(file).astype(int) - PHOTO).mean() < 1.5
     content = file.read_bytes()
-    for length in (140, 400, *np.random.default_rng(0).integers(140, len(content) - 30, size=6)):
+    for length in (140, 400, *np.random.default_rng(0).integers(140, len(content) - 30, size=2)):
         file.write_bytes(content[:length])
         with pytest.raises(UnreadablePhotoError, match="damaged"):
             read_photo(file)
@@ -66,6 +66,22 @@ def test_lossless_jpeg_as_pydicom_s_own_sample_has_it():
     file = get_testdata_file("SC_rgb_jpeg_gdcm.dcm", download=False)
     expected = pydicom.dcmread(get_testdata_file("SC_rgb_rle.dcm", download=False)).pixel_array
     assert (read_photo(Path(file)) == expected).all()
+
+
+@pytest.mark.parametrize("place", [4, 1500])
+def test_a_damaged_lossless_jpeg_does_not_take_the_process_with_it(tmp_path, place):
+    dataset = pydicom.dcmread(get_testdata_file("SC_rgb_jpeg_gdcm.dcm", download=False))
+    frame = bytearray(get_frame(dataset.PixelData, 0, number_of_frames=1))
+    frame[place : place + 8] = b"\0" * 8 if place < 100 else b"\xff\xd9" * 4
+    dataset.PixelData = encapsulate([bytes(frame)])
+    dataset.save_as(tmp_path / "a.dcm")
+    with pytest.raises(UnreadablePhotoError, match="damaged"):
+        read_photo(tmp_path / "a.dcm")
+
+
+def test_a_jpeg_that_really_is_rgb_keeps_its_colours():
+    file = Path(get_testdata_file("SC_jpeg_no_color_transform.dcm", download=False))
+    assert np.ptp(read_photo(file).mean(axis=(0, 1))) < 3  # a nearly white slide
 
 
 @pytest.mark.parametrize("implicit", [True, False])

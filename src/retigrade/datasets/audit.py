@@ -11,9 +11,10 @@ import cv2
 from retigrade.datasets.example import Example
 from retigrade.datasets.labels import LabelTable
 from retigrade.datasets.problems import Problem
-from retigrade.datasets.splits import link_groups, patient_key
+from retigrade.datasets.splits import link_groups
 from retigrade.errors import UnreadablePhotoError
 from retigrade.models import UNKNOWN
+from retigrade.photos import patient_key
 from retigrade.reporter import Reporter
 from retigrade.retina import NoFieldOfViewError, find_copies
 

@@ -11,7 +11,7 @@ from retigrade.datasets.problems import ERRORS, Problem, by_kind
 from retigrade.datasets.report import write_report
 from retigrade.datasets.scale import Labelling
 from retigrade.datasets.splits import HELD_OUT_SHARE, assign_splits
-from retigrade.errors import RetigradeError, UnreadablePhotoError
+from retigrade.errors import UnreadablePhotoError
 from retigrade.files import as_paths, sha256
 from retigrade.models import Kind
 from retigrade.reporter import LogReporter, Reporter
@@ -49,9 +49,7 @@ def check(
     reporter, folder, paths = reporter or LogReporter(), Path(output), as_paths(labels)
     manifest_file, problems_file = folder / "manifest.csv", folder / "problems.csv"
     for file in (manifest_file, problems_file):
-        check_output(file)
-        if any(file.resolve() == path.resolve() for path in paths):
-            raise RetigradeError(f"{file} would be overwritten. Choose another folder with -o.")
+        check_output(file, inputs=paths)
     targets = (target,) if isinstance(target, str) else tuple(target)
     labelling = Labelling(targets, task, label_map or {}, refer_from)
     tables = scan_labels(paths, labelling, Path(images) if images else None, reporter)

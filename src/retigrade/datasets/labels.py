@@ -1,15 +1,15 @@
 """Label tables as lists of examples, with a problem for each row that gives none."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from retigrade.datasets.example import Example
 from retigrade.datasets.layouts import Sheet, open_labels
 from retigrade.datasets.problems import ERRORS, Problem, raise_or_warn
 from retigrade.datasets.scale import Labelling, Scale, find_scale
-from retigrade.datasets.splits import parse_split
+from retigrade.datasets.splits import parse_split, split_named_in
 from retigrade.errors import RetigradeError, suggestion
 from retigrade.models import UNKNOWN, Task
 from retigrade.photos import PhotoIndex, parse_eye
@@ -80,7 +80,7 @@ def scan_labels(
         [row.cells[place] for table, place in columns for row in table.rows if row.cells[place]],
     )
     # `train.txt` beside `test.txt` are splits. A `train.csv` alone is just what it was called.
-    named = [_split_named_in(path.stem) for path in paths]
+    named = [split_named_in(path.stem) for path in paths]
     splits = named if "train" in named and len(set(named)) > 1 and all(named) else [""] * len(paths)
     tables = [
         table
@@ -132,19 +132,16 @@ def _by_source(table: LabelTable) -> list[LabelTable]:
     ]
 
 
-def _split_named_in(name: str) -> str:
-    """`a. Training Set` and `trainLabels` name one."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
-    found = {split for word in words if (split := parse_split(word))}
-    return found.pop() if len(found) == 1 else ""
-
-
 class _RowReader:
     def __init__(self, opened: _Opened, scale: Scale, source: str, split: str) -> None:
         self.opened, self.scale, self.source, self.split = opened, scale, source, split
         self.header = opened.sheet.table.header
         self.problems: list[Problem] = []
         self.first_named: dict[Path, PureWindowsPath] = {}  # which reads both kinds of slash
+
+    @cached_property
+    def split_folders(self) -> set[str]:
+        return set(map(split_named_in, self.opened.photos.folders))
 
     def read(self) -> LabelTable:
         path = self.opened.path
@@ -182,14 +179,14 @@ class _RowReader:
         values = [self._value(row, place) for place in self.opened.labels]
         if all(value == UNKNOWN for value in values):
             blank = all(place is None or not row.cells[place] for place in self.opened.labels)
-            why = "has a blank label" if blank else "is marked as ungradable"
+            why = "has a blank label" if blank else "is marked as ungradable or unknown"
             self._note("unlabelled", row, f"'{cells['image']}' {why}", "")
             return None
         split = parse_split(cells["split"]) if cells.get("split") else self.split
         if split is None:
             detail = f"'{cells['split']}' is not a split"
             self._note("bad_row", row, detail, "Use train, val or test.")
-        photo = self._photo(row, cells["image"], split or _split_named_in(self.opened.path.stem))
+        photo = self._photo(row, cells["image"], (split or "") if cells.get("split") else "")
         known = tuple(value for value in values if value is not None)
         if photo is None or split is None or len(known) < len(values):
             return None
@@ -219,12 +216,16 @@ class _RowReader:
             self._note("unknown_label", row, detail, self.scale.remedy)
         return value
 
-    def _photo(self, row: Row, name: str, split: str) -> Path | None:
+    def _photo(self, row: Row, name: str, split_given: str) -> Path | None:
+        split = split_given or split_named_in(self.opened.path.stem)
         photos = self.opened.photos
         found = photos.find(name) if name else []
-        if len(found) > 1 and split:  # IDRiD and RFMiD use the same names in each split's folder
-            own = [path for path in found if split in map(_split_named_in, photos.folders_of(path))]
-            found = own or found
+        # IDRiD and RFMiD use the same names in each split's folder.
+        by_table = not split_given and name == PureWindowsPath(name).name
+        if split and (len(found) > 1 or (by_table and split in self.split_folders)):
+            places = {path: set(map(split_named_in, photos.folders_of(path))) for path in found}
+            own = [path for path in found if split in places[path]]
+            found = own or [path for path in found if not any(places[path]) or not by_table]
         if not found:
             remedy = (
                 f"Put the photographs under {photos.folder}, or name their folder with --images."

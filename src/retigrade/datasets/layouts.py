@@ -7,7 +7,7 @@ from pathlib import Path
 
 from retigrade.datasets.eyes import one_row_each, paired_columns
 from retigrade.datasets.scale import Labelling
-from retigrade.datasets.splits import parse_split
+from retigrade.datasets.splits import split_named_in
 from retigrade.errors import RetigradeError
 from retigrade.photos import PhotoIndex
 from retigrade.tables import Row, Table, columns_for, columns_named, header_key, read_table
@@ -21,6 +21,11 @@ _ODIR_GRADES = {
     "moderate non": "2",
     "mild non": "1",
     "normal fundus": "0",
+}
+# These speak of the photograph, and say nothing of the eye.
+_ODIR_FAULTS = {
+    *("", "lens dust", "low image quality", "image offset", "no fundus image"),
+    *("anterior segment image", "optic disk photographically invisible"),
 }
 _ODIR_FINDINGS = {
     "dr": ("proliferative", "diabetic retinopathy"),
@@ -55,18 +60,23 @@ def open_labels(path: Path, labelling: Labelling, photos: PhotoIndex) -> Sheet:
             labelled = _extended(by_eye, lambda cells: _odir_labels(cells[keywords[0]]))
             return Sheet(labelled, "ODIR's layout, with each eye's labels from its keywords")
         return Sheet(by_eye, "the columns for each eye as a row for each")
-    if not columns_for(table.header, "image"):
-        table = _renamed(table, {"id": "image"})
+    reading = ""
+    # Beside a column such as `Image No`, an `ID` may be a mere row number.
+    hinted = any(re.search("image|photo|file", key) for key in keys)
+    if "id" in keys and not columns_for(table.header, "image") and not hinted:
+        table, reading = _renamed(table, {"id": "image"}), "'ID' as 'image'"
     if "usage" in keys and "split" not in keys:
         usage = columns_named(table.header, "usage")[0]
         if all(row.cells[usage] in _EYEPACS_SPLITS for row in table.rows):
             table = _extended(table, lambda cells: {"split": _EYEPACS_SPLITS[cells[usage]]})
-    if {"image", "level"} <= keys <= {"image", "level", "usage", ""}:
+    if {"image", "level"} <= keys and not any(
+        columns_for(table.header, r) for r in ("patient", "eye")
+    ):
         image = columns_for(table.header, "image")[0]
         if table.rows and all(_eyepacs_name(row.cells[image]) for row in table.rows):
             named = _extended(table, lambda cells: _eyepacs_name(cells[image]))
             return Sheet(named, "EyePACS's layout, with patient and eye from each name")
-    return Sheet(table)
+    return Sheet(table, reading)
 
 
 def _header_score(row: Sequence[str], targets: Sequence[str]) -> int:
@@ -84,13 +94,13 @@ def _class_folders(folder: Path, label: str, photos: PhotoIndex) -> Table:
     if not photos.files:
         raise RetigradeError(f"{folder} holds no photograph. Name a table, or class folders.")
     places = [file.relative_to(folder) for file in photos.files]
-    names = [[part for part in place.parent.parts if not parse_split(part)] for place in places]
+    names = [[part for part in place.parent.parts if not split_named_in(part)] for place in places]
     shared = 0
     while len({tuple(own[shared : shared + 1]) for own in names}) == 1 and names[0][shared + 1 :]:
         shared += 1
     rows = []
     for number, (place, own) in enumerate(zip(places, names, strict=True), start=1):
-        split = next(filter(parse_split, place.parent.parts), "")
+        split = next(filter(None, map(split_named_in, place.parent.parts)), "")
         rows.append(Row(number, (place.as_posix(), "".join(own[shared : shared + 1]), split)))
     if not any(row.cells[1] for row in rows):
         raise RetigradeError(
@@ -110,9 +120,18 @@ def _without_header(path: Path, labelling: Labelling, photos: PhotoIndex) -> She
     if not is_data(table.header):
         return None
     first = Row(table.header_row, table.header)
-    rows = [*(row for row in table.above if row.cells[1]), first, *table.rows]
+    rows = [
+        *(row for row in table.above if row.cells[1] or photos.find(row.cells[0])),
+        first,
+        *table.rows,
+    ]
     top = rows[0].cells[1]
-    if rows[0] != first and not top.isdecimal() and all(r.cells[1] != top for r in rows[1:]):
+    if (
+        rows[0] != first
+        and top
+        and not top.isdecimal()
+        and all(r.cells[1] != top for r in rows[1:])
+    ):
         return None
     if any(any(row.cells[2:]) for row in rows):
         raise RetigradeError(
@@ -155,5 +174,7 @@ def _odir_labels(keywords: str) -> dict[str, str]:
         finding: any(sign in word for word in sure for sign in signs)
         for finding, signs in _ODIR_FINDINGS.items()
     }
-    cells = {name: str(int(flag)) if keywords else "" for name, flag in flags.items()}
+    cells = {
+        name: str(int(flag)) if set(words) - _ODIR_FAULTS else "" for name, flag in flags.items()
+    }
     return {"grade": max(grades, default="")} | cells

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from retigrade.errors import RetigradeError
 from retigrade.models import RETINOPATHY, UNKNOWN, Kind, Task
@@ -13,18 +13,22 @@ from retigrade.tables import header_key
 MAX_CLASSES = 200
 
 _GRADE_WORDS = (
-    ("0", "no DR", "no retinopathy", "normal"),
-    ("1", "mild", "mild DR", "mild NPDR"),
-    ("2", "moderate", "moderate DR", "moderate NPDR"),
-    ("3", "severe", "severe DR", "severe NPDR"),
+    ("0", "no DR", "no retinopathy", "no apparent retinopathy", "normal"),
+    ("1", "mild", "mild DR", "mild NPDR", "mild non-proliferative"),
+    ("2", "moderate", "moderate DR", "moderate NPDR", "moderate non-proliferative"),
+    ("3", "severe", "severe DR", "severe NPDR", "severe non-proliferative"),
     ("4", "proliferative", "proliferative DR", "proliferate DR", "PDR"),
 )
 _FLAG_WORDS = (
     ("0", "no", "n", "false", "absent", "negative"),
     ("1", "yes", "y", "true", "present", "positive"),
 )
-_UNGRADABLE = dict.fromkeys(("u", "ungradable", "ungradeable", "notgradable"), UNKNOWN)
-_HEALTHY = re.compile(r"normal(fundus)?|healthy|none|control|no(n|t)?refer\w*|no(dr|disease)|0")
+_NO_LABEL = dict.fromkeys(
+    ("u", "ungradable", "ungradeable", "notgradable", "n/a", "na", "unknown"), UNKNOWN
+)
+_HEALTHY = re.compile(
+    r"normal(fundus)?|healthy|none|control|no(n|t)?refer\w*|no(dr|disease)?|negative|0"
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,8 @@ class Scale:
     def summary(self) -> str:
         task = self.task
         if task.kind != "ordinal":
-            return f"Task: {task.kind}, with the outputs {', '.join(task.keys)}."
+            outputs, referred = ", ".join(task.keys), ", ".join(task.keys[task.refer_from :])
+            return f"Task: {task.kind}, with the outputs {outputs}. Referred: {referred}."
         return (
             f"Task: ordinal, from '{task.classes[0]}' to '{task.classes[-1]}', referred from grade "
             f"{task.refer_from}. For classes without an order, give --task multiclass."
@@ -65,6 +70,13 @@ class Scale:
 
 def find_scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[str]) -> Scale:
     """The scale of `labels`: the cells that are not blank, in the columns named `headers`."""
+    if labelling.kind != "multiclass":  # where `ungradable` may be what is to be learnt
+        labels = [label for label in labels if _label_key(label) not in _NO_LABEL]
+    scale = _scale(labelling, headers, labels)
+    return replace(scale, classes=_NO_LABEL | dict(scale.classes))
+
+
+def _scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[str]) -> Scale:
     kind = labelling.kind or _kind(labelling, headers, labels)
     if len(labelling.targets) > 1 and kind != "multilabel":
         raise RetigradeError(f"A task of kind {kind} has one column. Give --target once.")
@@ -79,7 +91,7 @@ def find_scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[st
             "another scale in --label-map, as in R0=0,R1=1,R2=2, or give --task multiclass for "
             "classes that have no order."
         )
-        return Scale(task, _lookup(_GRADE_WORDS) | _UNGRADABLE, remedy)
+        return Scale(task, _lookup(_GRADE_WORDS), remedy)
     if kind == "binary" and _mostly(labels, _lookup(_FLAG_WORDS)):
         classes = (f"{headers[0]} is 0 or no", f"{headers[0]} is 1 or yes")
         task = Task(kind=kind, classes=classes, refer_from=_cut(labelling, 2))
@@ -104,7 +116,8 @@ def _kind(labelling: Labelling, headers: Sequence[str], labels: Sequence[str]) -
     flags, grades = _lookup(_FLAG_WORDS), _lookup(_GRADE_WORDS)
     if _mostly(labels, flags) and all(key in flags or not key.isdecimal() for key in keys):
         return "binary"
-    ill = [key for key in keys if not _HEALTHY.fullmatch(key)]
+    healthy = _healthy(set(keys))
+    ill = [key for key in keys if key not in healthy]
     if 2 * sum(key in grades or bool(re.search(r"\d", key)) for key in ill) >= len(ill):
         return "ordinal"
     if several := next((label for label in labels if re.search("[;|]", label)), None):
@@ -156,7 +169,7 @@ def _mapped(labelling: Labelling, kind: Kind) -> Scale:
     )
     return Scale(
         task,
-        _UNGRADABLE | _keyed(label_map),
+        _keyed(label_map),
         "Add it to --label-map, or leave it blank if unknown.",
     )
 
@@ -176,7 +189,7 @@ def _named(labelling: Labelling, kind: Kind, labels: Sequence[str]) -> Scale:
         )
     if labelling.refer_from is not None:
         raise RetigradeError("--refer-from needs numbered classes. Number them with --label-map.")
-    healthy = {key for key in spellings if _HEALTHY.fullmatch(key)}
+    healthy = _healthy(set(spellings))
     keys = sorted(spellings, key=lambda k: (k not in healthy, len(k) * k.isdecimal(), k))
     names = [spellings[key] for key in keys]
     if len(healthy) == len(keys) or (kind == "binary" and (len(keys), len(healthy)) != (2, 1)):
@@ -191,6 +204,14 @@ def _named(labelling: Labelling, kind: Kind, labels: Sequence[str]) -> Scale:
         refer_from=len(healthy),
     )
     return Scale(task, {key: i for i, key in enumerate(keys)}, "")
+
+
+def _healthy(keys: set[str]) -> set[str]:
+    """`normal` and its kin, or of two classes the one that denies the other."""
+    denials = (
+        {prefix + key for key in keys for prefix in ("no", "non", "not")} if len(keys) == 2 else ()
+    )
+    return {key for key in keys if _HEALTHY.fullmatch(key) or key in denials}
 
 
 def _class_names(names: Sequence[str]) -> tuple[str, ...] | None:

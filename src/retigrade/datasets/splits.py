@@ -1,11 +1,13 @@
 """Train, validation and test splits that no patient, group or copy crosses."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from retigrade.datasets.example import Example
+from retigrade.photos import patient_key
 from retigrade.tables import header_key
 
 SPLITS = ("train", "val", "test")
@@ -22,9 +24,11 @@ def parse_split(text: str) -> str | None:
     return _SPLIT_NAMES.get(header_key(text))
 
 
-def patient_key(name: str) -> str:
-    """A spreadsheet may have turned patient 00417 into 417 in some of the rows."""
-    return name.casefold().lstrip("0")
+def split_named_in(name: str) -> str:
+    """`a. Training Set` and `trainLabels` name one."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    found = {split for word in words if (split := parse_split(word))}
+    return found.pop() if len(found) == 1 else ""
 
 
 def link_groups(examples: Sequence[Example], copies: Iterable[Iterable[int]]) -> list[int]:

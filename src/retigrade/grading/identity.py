@@ -1,12 +1,21 @@
 """Whose eye a file shows: from a roster, from a pattern for its name, or from its own tags."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from retigrade.errors import RetigradeError, listing
-from retigrade.photos import EYE_WORDS, PhotoIndex, Tags, is_picture, parse_eye, read_tags
+from retigrade.photos import (
+    EYE_WORDS,
+    PhotoIndex,
+    Tags,
+    is_picture,
+    parse_eye,
+    patient_key,
+    read_tags,
+)
 from retigrade.tables import columns_for, find_roles, missing_column, read_table
 
 
@@ -26,27 +35,35 @@ def identify(
         raise RetigradeError("--roster and --pattern both name the patients. Give one of them.")
     pictures = [file for file in files if is_picture(Path(file))]
     own = {file: read_tags(Path(file)) for file in pictures}
+    told, source = Identities({}), f"the roster {roster}" if roster else f"--pattern {pattern}"
     if roster:
         told = _from_roster(pictures, roster)
     elif pattern:
         told = _from_pattern(pictures, pattern)
-    else:
-        return Identities(own)
-    source = f"the roster {roster}" if roster else f"--pattern {pattern}"
-    if unnamed := [f for f in pictures if f not in told.tags and not own[f].patient]:
-        told.warnings.append(
-            f"{len(unnamed)} pictures get no patient from {source}:{listing(unnamed)}"
-        )
     disputed = []
     for file, tags in told.tags.items():
         given = {key: value for key, value in vars(tags).items() if value}
+        if (tagged := own[file].patient) and patient_key(tagged) == patient_key(
+            tags.patient or "?"
+        ):
+            given["patient"] = tagged  # which has kept its leading zeros
         if any(getattr(own[file], key) not in (None, value) for key, value in given.items()):
             disputed.append(f"{file}: its tags say {own[file].patient}, {own[file].eye}")
         own[file] = replace(own[file], **given)
-    if disputed:
-        told.warnings.append(
-            f"These files disagree with {source}, which was followed:{listing(disputed)}"
-        )
+    spellings = defaultdict(set)
+    for tags in own.values():
+        if tags.patient:
+            spellings[patient_key(tags.patient)].add(tags.patient)
+    doubts = {
+        f"These pictures get no patient from {source}": [
+            file for file in pictures if (roster or pattern) and not own[file].patient
+        ],
+        f"These files disagree with {source}, which was followed": disputed,
+        "These ids are listed as different patients. If they are one, spell them alike": [
+            " and ".join(sorted(alike)) for alike in spellings.values() if len(alike) > 1
+        ],
+    }
+    told.warnings.extend(f"{doubt}:{listing(lines)}" for doubt, lines in doubts.items() if lines)
     return replace(told, tags=own)
 
 
@@ -60,10 +77,14 @@ def _from_roster(files: Sequence[str], path: Path) -> Identities:
     taken = ", ".join(f"'{table.header[place]}' as {role}" for role, place in columns.items())
     index, as_typed = PhotoIndex(Path(), files), {Path(file): file for file in files}
     told, faults, absent = Identities({}, [f"{path}: took {taken}."]), [], []
+    with_folders = any(index.has_folder_of(row.cells[columns["image"]]) for row in table.rows)
     for row in table.rows:
         cells = {role: row.cells[place] for role, place in columns.items()}
         tags = Tags(cells["patient"] or None, parse_eye(cells.get("eye", "")))
-        found = [as_typed[file] for file in index.find(cells["image"])]
+        # `P2/left.jpg` must never be taken for `P1/left.jpg`.
+        *folders, name = PureWindowsPath(cells["image"]).parts or [""]
+        by_folder = cells["patient"] in folders and cells["patient"] not in name
+        found = [as_typed[file] for file in index.find(cells["image"], with_folders or by_folder)]
         if any(row.cells[len(table.header) :]):
             faults.append(f"row {row.number}: it has more cells than the header")
         elif cells.get("eye") and not tags.eye:
@@ -129,6 +150,9 @@ def _compile(pattern: str, any_text: str) -> re.Pattern[str]:
         )
     eyes = "|".join(sorted(EYE_WORDS, key=len, reverse=True))
     known = {"patient": f"(?P<patient>{any_text})", "eye": f"(?P<eye>{eyes})"}
+    after = names.index("eye") * 2 + 2 if "eye" in names else None
+    if after and not parts[after]:
+        known["eye"] += "(?![a-z])"  # `retake` is no right eye
     parts[::2] = map(re.escape, parts[::2])
     parts[1::2] = [known.get(name, any_text.replace("+", "*")) for name in names]
     return re.compile(f"/{''.join(parts)}$", re.IGNORECASE)

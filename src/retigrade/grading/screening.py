@@ -41,7 +41,7 @@ def screen(
     if by not in ("photo", "eye", "patient"):
         raise RetigradeError(f"--by cannot be '{by}'. Choose photo, eye or patient.")
     if output:
-        check_output(output)
+        check_output(output, inputs=[Path(roster)] if roster else [])
     files = _files([paths] if isinstance(paths, str | Path) else paths, output)
     identities = identify(files, Path(roster) if roster else None, pattern)
     _check_identities(identities, by, reporter)
@@ -70,8 +70,8 @@ def screen(
                 next_write = start + 1 + 30 * (time.monotonic() - start)
         results = [result for file in files for result in done[file]]
     screening = Screening(results, rows())
-    if output and results:
-        write_table(output, screening.rows)
+    if output and (results or output.exists()):  # yesterday's list must not pass for today's
+        write_table(output, screening.rows, [] if screening.rows else ["path"])
     return screening
 
 

@@ -5,7 +5,7 @@ from retigrade.photos.decode import read_photo
 from retigrade.photos.dicom import read_tags
 from retigrade.photos.find import find_files, is_picture
 from retigrade.photos.locate import PhotoIndex
-from retigrade.photos.tags import EYE_WORDS, Tags, parse_eye
+from retigrade.photos.tags import EYE_WORDS, Tags, parse_eye, patient_key
 
 __all__ = [
     "EYE_WORDS",
@@ -15,6 +15,7 @@ __all__ = [
     "from_array",
     "is_picture",
     "parse_eye",
+    "patient_key",
     "read_photo",
     "read_tags",
 ]

@@ -1,4 +1,4 @@
-"""File to pixels. A damaged file is refused, never filled in."""
+"""File to pixels. A file that is cut short or fails a check is refused, never filled in."""
 
 from io import BytesIO
 from pathlib import Path
@@ -36,7 +36,9 @@ def read_photo(path: Path, shortest_side: int | None = None) -> np.ndarray:
         raise UnreadablePhotoError(
             "the file is damaged or in a format that is not read; export it as JPEG, PNG or TIFF"
         ) from error
-    except (OSError, ValueError, SyntaxError, cv2.error) as error:
+    except UnreadablePhotoError:
+        raise
+    except Exception as error:  # a damaged tag can make Pillow raise anything
         raise UnreadablePhotoError(f"the file {DAMAGED}") from error
 
 
@@ -48,6 +50,10 @@ def _decode(content: bytes, shortest_side: int | None) -> np.ndarray:
             return _upright(_decode_jpeg(content, shortest_side), orientation)
         # Pillow keeps only the top 8 of 16 bits, and OpenCV overlooks damage and transparency.
         layers = np.asarray(ImageOps.exif_transpose(picture).convert("RGBA"))
+    if picture.format == "PNG":
+        Image.open(BytesIO(content)).verify()  # its checksums, which decoding skips
+    if picture.format == "WEBP" and content.endswith(bytes(64)):
+        raise ValueError("a copy that was interrupted")
     pixels = layers[..., :3]
     if _is_deep(picture, content):
         flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH

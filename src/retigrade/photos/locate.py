@@ -16,30 +16,37 @@ class PhotoIndex:
         self.folder = folder
         self._given = None if files is None else [Path(file) for file in files]
 
-    def find(self, name: str) -> list[Path]:
+    def find(self, name: str, in_its_folder: bool = False) -> list[Path]:
         """The files that `name` may mean; more than one is a tie.
 
         A path that exists is taken as it is. Otherwise the name may lack folders or the extension,
-        differ in letter case, or have lost its leading zeros to a spreadsheet.
+        differ in letter case, or have lost its leading zeros to a spreadsheet. A folder that
+        exists here must match: train/1.jpg is never test/1.jpg. Others are another computer's and
+        say nothing, unless `in_its_folder` insists on the last one.
         """
-        typed = PurePosixPath(name.replace("\\", "/"))
+        typed = _as_path(name)
         try:
             if self._given is None and (self.folder / typed).is_file():
                 return [self.folder / typed]
         except OSError:  # too long for a file name
             return []
-        wanted = _folded(typed.name)
-        found = self._by_name.get(wanted) or self._by_number.get(wanted.lstrip("0"), [])
-        # A folder that exists here must match: train/1.jpg is never test/1.jpg. Others are
-        # another computer's, and say nothing.
-        for folder in self._folders.intersection(map(_folded, typed.parent.parts)):
+        wanted, folders = _folded(typed.name), [_folded(part) for part in typed.parent.parts]
+        places = folders[-1:] if in_its_folder and folders else [*folders[-1:], ""]
+        keys = [(key, place) for place in places for key in (wanted, _without_zeros(wanted))]
+        found = next(filter(None, map(self._by_name.get, keys)), []) if wanted else []
+        for folder in self.folders.intersection(folders):
             found = [path for path in found if folder in self.folders_of(path)]
-        # Of `a.jpg` and `A.JPG`, the one that is spelt as typed.
-        return [path for path in found if typed.name in (path.name, path.stem)] or found
+        # Of `a.jpg` and `A.JPG`, or of `1/2/a.jpg` and `2/1/a.jpg`, the one spelt as typed.
+        tail = typed.parts[-3:]
+        ends = ((p.parts[-len(tail) :], (*p.parts[-len(tail) : -1], p.stem)) for p in found)
+        return [path for path, own in zip(found, ends, strict=True) if tail in own] or found
+
+    def has_folder_of(self, name: str) -> bool:
+        return _folded(_as_path(name).parent.name) in self.folders
 
     def folders_of(self, path: Path) -> set[str]:
         """The folders between this index's and a file, in lower case."""
-        inner = path if self._given is not None else path.relative_to(self.folder)
+        inner = path.relative_to(self.folder) if path.is_relative_to(self.folder) else path
         return set(map(_folded, inner.parent.parts))
 
     @cached_property
@@ -48,25 +55,29 @@ class PhotoIndex:
         return [path for path in files if is_picture(path)]
 
     @cached_property
-    def _folders(self) -> set[str]:
+    def folders(self) -> set[str]:
         return {folder for path in self.files for folder in self.folders_of(path)}
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
+    def _by_name(self) -> dict[tuple[str, str], list[Path]]:
+        """By name and folder, and by name alone."""
         index = defaultdict(list)
         for path in self.files:
-            index[_folded(path.name)].append(path)
-            if path.suffix.lower() in PICTURE_SUFFIXES:
-                index[_folded(path.stem)].append(path)
+            has_suffix = path.suffix.lower() in PICTURE_SUFFIXES
+            names = {_folded(name) for name in (path.name, path.stem if has_suffix else path.name)}
+            for name in names | set(map(_without_zeros, names)):
+                for place in {_folded(path.parent.name), ""}:
+                    index[name, place].append(path)
         return index
 
-    @cached_property
-    def _by_number(self) -> dict[str, list[Path]]:
-        index: dict[str, list[Path]] = defaultdict(list)
-        for name, paths in self._by_name.items():
-            if name.isdecimal():
-                index[name.lstrip("0")] += paths
-        return index
+
+def _as_path(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/"))
+
+
+def _without_zeros(name: str) -> str:
+    """Marked with a slash, which no file's own name has."""
+    return "/" + name.lstrip("0")
 
 
 def _folded(name: str) -> str:

@@ -14,12 +14,14 @@ from retigrade.files import replacing
 _EXCEL_ROWS = 1_048_575  # below the header
 
 
-def check_output(path: Path) -> None:
+def check_output(path: Path, inputs: Sequence[Path] = ()) -> None:
     """Refuse a file that could not be written, before the work that would fill it."""
     if path.suffix.lower() not in (".csv", ".json", ".xlsx") or path.is_dir():
         raise RetigradeError(
             f"{path} cannot hold the table. Name a file ending in .xlsx, .csv or .json."
         )
+    if any(path.resolve() == each.resolve() for each in inputs):
+        raise RetigradeError(f"{path} is an input, and would be overwritten. Choose another -o.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise RetigradeError(f"{path} cannot be written in {folder}. Choose another folder.")
