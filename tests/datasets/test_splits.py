@@ -58,6 +58,14 @@ def test_a_missing_val_comes_out_of_train_and_never_out_of_test():
     assert splits[20:] == ["test"] * 5
 
 
+def test_each_pooled_table_gets_a_val_unless_one_table_is_the_val():
+    north, south = [example(split="train")] * 10, [example(source="b", split="train")] * 10
+    for val, expected in ((example(split="val"), 2), (example(source="c", split="val"), 0)):
+        assert (
+            assign_splits([*south, *north, val], range(21), 0.2, 0, 0)[:10].count("val") == expected
+        )
+
+
 def test_a_few_blank_splits_do_not_stand_in_for_val():
     splits = assign_splits([example(split="train")] * 50 + [example()] * 4, range(54), 0.2, 0.2, 0)
     assert splits[:50].count("val") == 10

@@ -52,6 +52,19 @@ def test_any_size_gives_logits_that_ignore_the_batch_and_an_exact_class_map(shap
     torch.testing.assert_close(torch.cat([readout.network(x[None]) for x in images]), logits)
 
 
+def test_weights_at_16_bits_work_also_after_a_new_head():
+    model = timm.create_model("satformer_t", global_pool="avg").bfloat16()
+    model.reset_classifier(2)
+    assert model(torch.randn(1, 3, 32, 32).bfloat16()).isfinite().tolist() == [[True, True]]
+
+
+@pytest.mark.parametrize("stem", ["test_vit", "vit_wee_patch16_reg1_gap_256"])
+def test_satformer_vit_has_an_exact_class_map_however_its_stem_pooled(stem):
+    model = timm.create_model("satformer_vit", stem=stem, stem_depth=1, img_size=32, num_classes=3)
+    logits, _, class_map = Readout(model).eval()(torch.randn(2, 3, 32, 32))
+    torch.testing.assert_close(class_map.mean(dim=(2, 3)), logits)
+
+
 def test_each_block_groups_anew_and_every_parameter_learns():
     model = timm.create_model("satformer_t", num_classes=3)
     with recorded_groups(model) as groups:

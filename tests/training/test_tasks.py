@@ -95,6 +95,9 @@ def test_init_keeps_the_outputs_that_the_new_task_shares(findings):
     assert torch.equal(moved[[0, 2]], before[[2, 1]])
     assert not torch.equal(moved[1], before[0])
     assert not torch.equal(head(kind="ordinal", refer_from=1), before)
+    binary = Task(kind="binary", classes=("no", "yes"), refer_from=1)
+    start = start_network(Recipe(targets=("Scar",)), binary, findings, resuming=False)
+    assert torch.equal(start.readout.network.head.weight, torch.stack([0 * before[2], before[2]]))
 
 
 def test_models_explains_each_finding(cli, findings):

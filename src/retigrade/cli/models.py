@@ -8,6 +8,7 @@ from rich.table import Column, Table
 
 from retigrade.cli.terminal import plain, show
 from retigrade.models import (
+    RETINOPATHY,
     Estimate,
     Figures,
     ModelFolder,
@@ -41,6 +42,7 @@ def _facts(folder: ModelFolder) -> dict[str, str]:
         f"{source.name}: " + ", ".join(f"{n} {split}" for split, n in source.photographs.items())
         for source in provenance.data
     ]
+    cases = map(sum, zip(*(source.counts["train"] for source in provenance.data), strict=True))
     return {
         "model": folder.identity,
         "folder": str(folder.path),
@@ -50,6 +52,7 @@ def _facts(folder: ModelFolder) -> dict[str, str]:
         "input": f"the field of view at {described.preprocessing.size} px{light}",
         "started from": provenance.starting_weights,
         "data": "\n".join(data),
+        "learnt from": ", ".join(f"{task.title(i)}: {n}" for i, n in enumerate(cases)),
         "training": f"kept epoch {provenance.epoch}, seed {provenance.seed}; {provenance.software}",
         "terms": provenance.terms,
     }
@@ -64,7 +67,9 @@ def _classes(task: Task, thresholds: Thresholds) -> dict[str, str]:
         meanings = dict(zip(task.names, task.classes, strict=True))
     if task.kind == "ordinal":
         label = "the median grade: neither higher nor lower grades are more likely than not"
-        referred = f"grade {task.refer_from} or worse; oedema is not assessed"
+        referred = f"grade {task.refer_from} or worse"
+        if task.classes == RETINOPATHY.classes:
+            referred += "; oedema is not assessed"
     if task.urgent_from is not None:
         urgent = f"referred, and grade {task.urgent_from} or worse has p >= {thresholds.urgent:g}"
     return {

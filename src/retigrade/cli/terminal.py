@@ -58,6 +58,7 @@ class Terminal:
             self._stage, self._first = stage, (done, now)
             self._logged = now - _LOG_INTERVAL + 3
         if done == total:
+            self._stage = ""
             self._live.stop()
         elif done > self._first[0]:
             pace = (now - self._first[1]) / (done - self._first[0])

@@ -135,13 +135,15 @@ def _findings(labelling: Labelling, targets: Sequence[str]) -> Scale:
         raise RetigradeError("For findings, --label-map can only give 0 (absent) and 1 (present).")
     if len(set(map(header_key, targets))) < len(targets):
         raise RetigradeError("--target names a column twice. Give each once.")
-    overall = labelling.overall if labelling.overall in targets else None
+    by_key = dict(zip(map(header_key, targets), targets, strict=True))
+    overall = by_key.get(header_key(labelling.overall)) if labelling.overall else None
     for name in targets:
         if name != overall and (name in ("refer", "none") or ";" in name):
             raise RetigradeError(
                 f"A finding called '{name}' would be ambiguous in the results. Rename its column."
             )
-    meanings = tuple(labelling.meanings.get(name, name) for name in targets)
+    told = {header_key(name): meaning for name, meaning in labelling.meanings.items()}
+    meanings = tuple(told.get(key, name) for key, name in by_key.items())
     task = Task(kind="multilabel", classes=meanings, names=tuple(targets), overall=overall)
     return Scale(task, _lookup(_FLAG_WORDS) | _keyed(labelling.label_map), _FLAG_REMEDY)
 

@@ -67,21 +67,29 @@ def assign_splits(
 ) -> list[str]:
     """The split of each example, stratified by source and by each group's highest label.
 
-    A split that a table gives is obeyed, and passed on to the rest of its group. Where the tables
-    give splits but none gives `val`, it is taken out of `train`.
+    A split that a table gives is obeyed, and passed on to the rest of its group. A table that
+    gives splits but no `val` has it taken out of its `train`, unless another table is all `val`.
     """
     given = {group: e.split for e, group in zip(examples, groups, strict=True) if e.split}
     splits = [e.split or given.get(group, "") for e, group in zip(examples, groups, strict=True)]
     rng = np.random.default_rng(seed)
 
-    def deal(pool: str, shares: dict[str, float]) -> None:
-        free = [group for group in _members(groups) if all(splits[i] == pool for i in group)]
+    def deal(pool: str, shares: dict[str, float], sources: Iterable[str]) -> None:
+        free = [
+            group
+            for group in _members(groups)
+            if all(splits[i] == pool and examples[i].source in sources for i in group)
+        ]
         for i, split in _deal(examples, free, shares, rng):
             splits[i] = split
 
-    if "val" not in splits:
-        deal("train", {"train": 1 - val_share, "val": val_share})
-    deal("", {"train": 1 - val_share - test_share, "val": val_share, "test": test_share})
+    has = defaultdict(set)
+    for example, split in zip(examples, splits, strict=True):
+        has[example.source].add(split)
+    if {"val"} not in has.values():
+        lacking = {source for source in has if "val" not in has[source]}
+        deal("train", {"train": 1 - val_share, "val": val_share}, lacking)
+    deal("", {"train": 1 - val_share - test_share, "val": val_share, "test": test_share}, has)
     return splits
 
 

@@ -40,7 +40,8 @@ def choose_design(recipe: Recipe) -> Network:
         return Network(arch=recipe.arch, options=options)
     builder, default_stem = OWN_NETWORKS[recipe.arch]
     known = set(inspect.signature(builder).parameters)
-    known -= {"num_classes", "in_chans", "img_size", "stem", "pretrained", "options"}
+    known -= {"num_classes", "in_chans", "img_size", "stem", "pretrained"}
+    known -= {"name", "global_pool", "options"}
     for key in options:
         if key not in known:
             raise RetigradeError(

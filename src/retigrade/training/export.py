@@ -20,6 +20,7 @@ from retigrade.training.weights import GRAPH_PREFIX
 
 _TOLERANCE = 1e-3  # of an output's largest value, or of 1
 _TIE = 1e-4  # a token whose z is nearer to 0 may be rounded into either group
+_AFTER_TIE = 0.05
 
 
 def export(
@@ -103,11 +104,13 @@ def check_export(
             eager = readout(*_inputs(readout, preprocessing, chosen))
         for name, expected, found in zip(Outputs._fields, eager, runtime.run(chosen), strict=True):
             errors = np.abs(expected.numpy() - found).reshape(len(batch), -1).max(axis=1)
-            for row in np.flatnonzero(
-                ~(errors <= _TOLERANCE * max(1, expected.abs().max().item()))
-            ):
+            scale = max(1.0, expected.abs().max().item())
+            for row in np.flatnonzero(~(errors <= _TOLERANCE * scale)):
                 excused.add(batch[row])
-                if len(excused) > 1 or not any(z[row].abs().min() < _TIE for z in groups):
+                tied = any(z[row].abs().min() < _TIE for z in groups)
+                # One token's cell of the map may change wholly, and their average only a little.
+                small = errors[row] < (np.inf if name == "class_map" else _AFTER_TIE * scale)
+                if len(excused) > 1 or not (tied and small):
                     raise RetigradeError(
                         f"The exported model's {name} differs from the eager one's by "
                         f"{errors[row]:.3g}, so no model was written. Upgrade torch, onnxscript "

@@ -1,5 +1,6 @@
 """What `--init` takes from a model folder."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import nn
 from retigrade.errors import RetigradeError
 from retigrade.models import ModelFolder, Network, Task
 from retigrade.nn.satformer.plugin import load_host
+from retigrade.tables import header_key
 from retigrade.training.design import build
 from retigrade.training.recipe import PLAIN_STEM, Recipe
 from retigrade.training.weights import load_weights
@@ -18,29 +20,36 @@ def inherit(recipe: Recipe, init: ModelFolder) -> Recipe:
     stored = init.description.network
     options = dict(stored.options)
     stem = options.pop("stem", PLAIN_STEM)
-    inherited = {"arch": stored.arch, "stem": stem, "network": options}
-    if (stored.arch, recipe.arch) == ("pytsord", "satformer_vit"):  # only the stem carries over
-        depth = {key: value for key, value in options.items() if key == "stem_depth"}
-        recipe = recipe.model_copy(update={"network": depth | recipe.network})
-        inherited = {"stem": stem, "network": recipe.network | depth}
-    for key, value in inherited.items():
-        if getattr(recipe, key) and getattr(recipe, key) != value:
+    arch = stored.arch
+    if (arch, recipe.arch) == ("pytsord", "satformer_vit"):  # only the stem carries over
+        arch = "satformer_vit"
+        options = recipe.network | {k: v for k, v in options.items() if k == "stem_depth"}
+    inherited = {"arch": arch, "stem": stem} | options
+    for key, value in ({"arch": recipe.arch, "stem": recipe.stem} | recipe.network).items():
+        if value is not None and value != inherited.get(key):
             raise RetigradeError(
-                f"--init {init.description.name} has {key} = {value}, but the options or the "
-                f"recipe ask for {getattr(recipe, key)}. Leave out one of the two."
+                f"--init {init.description.name} has {key} = {inherited.get(key, 'its default')}, "
+                f"but the options or the recipe ask for {value}. Leave out one of the two."
             )
+    loss = recipe.loss
+    share = init.description.provenance.recipe.get("loss", {}).get("lesion_share")
+    if share is not None and arch == stored.arch and "lesion_share" not in loss.model_fields_set:
+        loss = loss.model_copy(update={"lesion_share": share})  # which its groups are used to
+    inherited = {"arch": arch, "stem": stem, "network": options, "loss": loss}
     preprocessing = init.description.preprocessing.model_dump(exclude={"mean", "std"})
     return recipe.model_copy(update=inherited).filled(**preprocessing)
 
 
-def restore(init: ModelFolder, design: Network, size: int, task: Task) -> Any:
+def restore(
+    init: ModelFolder, design: Network, size: int, task: Task, targets: Sequence[str]
+) -> Any:
     """The network `design`, with all the weights of `init` that still apply."""
     described = init.description
     stored_size, stored_classes = described.preprocessing.size, len(described.task.classes)
     module = build(described.network, stored_size, stored_classes, pretrained=False)
     load_weights(module, init)
     if design.arch == described.network.arch:
-        _adapt_head(module, described.task, task)
+        _adapt_head(module, described.task, task, targets)
     else:
         stem, module = module.stem, build(design, stored_size, len(task.classes), pretrained=False)
         load_host(module, stem.backbone.features.model, stem.norm)
@@ -55,18 +64,21 @@ def restore(init: ModelFolder, design: Network, size: int, task: Task) -> Any:
     return module
 
 
-def _adapt_head(module: Any, before: Task, now: Task) -> None:
+@torch.no_grad()
+def _adapt_head(module: Any, before: Task, now: Task, targets: Sequence[str]) -> None:
     """Keep the outputs that the new task has too, wherever they now stand. Start the rest anew."""
-    alike = before.multilabel == now.multilabel
-    if alike and before.keys == now.keys:
+    if before.multilabel == now.multilabel and before.keys == now.keys:
         return
     old = module.get_classifier()
     module.reset_classifier(len(now.classes))
-    new = module.get_classifier()
-    if alike and before.names and isinstance(old, nn.Linear):
-        with torch.no_grad():
-            for i, key in enumerate(now.keys):
-                if key in before.names:
-                    row = before.names.index(key)
-                    for ours, theirs in zip(new.parameters(), old.parameters(), strict=True):
-                        ours[i] = theirs[row]
+    # Class 1 of a column of 0 and 1 is what the column is called.
+    names = now.names or (("", *targets) if now.kind == "binary" else ())
+    known = {header_key(name): row for row, name in enumerate(before.names or ())}
+    rows = {i: known[key] for i, key in enumerate(map(header_key, names)) if key in known}
+    if rows and isinstance(old, nn.Linear) and (before.multilabel or not now.multilabel):
+        for ours, theirs in zip(
+            module.get_classifier().parameters(), old.parameters(), strict=True
+        ):
+            if before.multilabel and not now.multilabel:
+                ours.zero_()  # a finding's logit is one against a logit of 0
+            ours[list(rows)] = theirs[list(rows.values())]

@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from retigrade.datasets import Labelling, LabelTable, read_labels
+from retigrade.errors import RetigradeError
 from retigrade.files import as_paths
 from retigrade.models import GRAPH_FILE, ModelFolder, open_model
 from retigrade.reporter import LogReporter, Reporter
@@ -38,9 +39,12 @@ def train(
     """Train into the folder `output`, or go on with the run that it holds."""
     recipe, reporter = recipe or Recipe(), reporter or LogReporter()
     parent = open_model(init) if init else None
-    if target:
-        targets = (target,) if isinstance(target, str) else tuple(target)
-        recipe = recipe.model_copy(update={"targets": targets})
+    targets = (target,) if isinstance(target, str) else tuple(target or recipe.targets)
+    if recipe.overall not in (None, *recipe.targets, *targets):
+        raise RetigradeError(
+            f"The recipe's overall = '{recipe.overall}' is no target. Add it as one."
+        )
+    recipe = recipe.model_copy(update={"targets": targets})
     labelling = _labelling(recipe, parent, label_map or {}, refer_from)
     tables = read_labels(as_paths(labels), labelling, Path(images) if images else None, reporter)
     check_tables(tables, recipe, reporter)

@@ -118,6 +118,12 @@ def _warn_of_splits(samples: Sequence[Sample], task: Task, reporter: Reporter) -
     rare = [f"{task.title(i)} ({n})" for i, n in enumerate(counts) if 0 < n < _RARE]
     if rare and task.kind == "multiclass":  # where a typing error makes a class of its own
         reporter.warn(f"Few training photographs have {', '.join(rare)}. Check the spelling.")
+    checked = counts_in(samples, "val", task)
+    if unchecked := [task.title(i) for i, n in enumerate(counts) if n and not checked[i]]:
+        reporter.warn(
+            f"No val photograph has {', '.join(unchecked)}, so the calibration will make it seem "
+            "rarer than it is. Add cases, or mark some as 'val' in a split column."
+        )
     if task.refer_from == 0:
         reporter.warn(
             "No class is called normal, healthy or none, so the model will refer everybody. Give "

@@ -35,7 +35,7 @@ def start_network(recipe: Recipe, task: Task, init: ModelFolder | None, resuming
     assert recipe.size
     torch.manual_seed(recipe.seed)
     if init:
-        module = restore(init, design, recipe.size, task)
+        module = restore(init, design, recipe.size, task, recipe.targets)
         origin = f"{init.identity}, itself from {init.description.provenance.starting_weights}"
         statistics = init.description.preprocessing.model_dump()
     else:

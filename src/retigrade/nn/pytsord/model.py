@@ -137,7 +137,8 @@ class PytSord(nn.Module):
         if global_pool not in (None, "avg"):
             raise ValueError("Eq. 11 pools by averaging; global_pool must be 'avg'")
         self.num_classes = num_classes
-        self.head = nn.Linear(self.head_hidden_size, num_classes) if num_classes else nn.Identity()
+        head = nn.Linear(self.head_hidden_size, num_classes) if num_classes else nn.Identity()
+        self.head = head.to(self.merge.project.weight)
 
     def forward_features(self, x: Tensor, priors: Tensor | None = None) -> Tensor:
         """Z of Eq. 10, as (B, d, h, w)."""

@@ -120,7 +120,7 @@ class AbnormalityAwareAttention(nn.Module):
             values = values * background.weights(1 - member).to(values)
             cross = self._attend(self.cross_q(x_lesion), keys, values, background.real)  # Eq. 5
             mixed = mixed + self.cross_scale(cross)
-        update = self.proj(mixed) * weight
+        update = self.proj(mixed) * weight.to(mixed)
         places = lesion.places.expand(-1, -1, tokens.shape[2])
         return update.new_zeros(tokens.shape).scatter(1, places, update)
 

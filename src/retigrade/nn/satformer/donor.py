@@ -52,7 +52,9 @@ def load_donor(network: nn.Module, donor: nn.Module) -> DonorReport:
         _copy(block.attn.qkv, given.attn.qkv)
         _copy(block.attn.proj, given.attn.proj, _layer_scale(given, "ls1"))
         block.attn.copy_self_to_cross()
-        loaded[f"{name}.attn"] = f"{origin}.attn"
+        heads = getattr(given.attn, "num_heads", block.attn.heads)
+        regrouped = f", its {heads} heads as {block.attn.heads}" * (heads != block.attn.heads)
+        loaded[f"{name}.attn"] = f"{origin}.attn{regrouped}"
         ours, theirs = block.mlp.fc1.out_features, given.mlp.fc1.out_features
         if ours != theirs:
             skipped[f"{name}.mlp"] = f"its mlp_ratio is {ours / width:g}, not {theirs / width:g}"
@@ -74,7 +76,8 @@ def _block_width(module: nn.Module) -> int | None:
     ):
         qkv, width = parts["attn.qkv"], parts["attn.qkv"].in_features
         gated = parts["mlp.fc1"].out_features != parts["mlp.fc2"].in_features
-        return width if qkv.out_features == 3 * width and not gated else None
+        unlike = gated or hasattr(parts["attn"], "q_bias")  # as in BEiT and SwinV2
+        return width if qkv.out_features == 3 * width and not unlike else None
     return None
 
 

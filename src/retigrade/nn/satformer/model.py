@@ -60,6 +60,8 @@ class SatFormer(nn.Module):
         in_chans: int = 3,
         img_size: int = 224,
         *,
+        name: str = "satformer_s",
+        global_pool: str = "avg",
         stem: str | None = None,
         pretrained: bool = False,
         width: int = 96,
@@ -97,12 +99,12 @@ class SatFormer(nn.Module):
         self.num_features = self.head_hidden_size = channels
         self.norm = nn.LayerNorm(channels)
         self.head_drop = nn.Dropout(drop_rate)
-        self.reset_classifier(num_classes)
+        self.reset_classifier(num_classes, global_pool)
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
                 nn.init.trunc_normal_(layer.weight, std=0.02)
                 nn.init.zeros_(layer.bias)
-        describe_for_timm(self, "satformer", (in_chans, img_size, img_size))
+        describe_for_timm(self, name, (in_chans, img_size, img_size))
         self.donor_report: DonorReport | None = None
         if pretrained and stem:
             self.donor_report = load_donor(self, create_timm_model(stem, True, 224))
@@ -117,7 +119,8 @@ class SatFormer(nn.Module):
         if global_pool not in (None, "avg"):
             raise ValueError("SatFormer pools by averaging; global_pool must be 'avg'")
         self.num_classes = num_classes
-        self.head = nn.Linear(self.num_features, num_classes) if num_classes else nn.Identity()
+        head = nn.Linear(self.num_features, num_classes) if num_classes else nn.Identity()
+        self.head = head.to(self.norm.weight)
 
     def forward_features(self, x: Tensor) -> Tensor:
         """The last stage's tokens, (B, C, H/32, W/32)."""
@@ -136,7 +139,7 @@ def satformer_t(pretrained: bool = False, **options: Any) -> SatFormer:
     """Not in the paper: a size that trains on two cores."""
     size: dict[str, Any] = {"width": 48, "depths": (1, 1, 3, 1), "heads": (1, 2, 4, 6)}
     size |= {"kernel_widths": (8, 32, 64, 128), "expansions": (1, 1, 1, 1)}
-    return SatFormer(pretrained=pretrained, **size | own_options(options))
+    return SatFormer(name="satformer_t", pretrained=pretrained, **size | own_options(options))
 
 
 @register_model
@@ -148,4 +151,4 @@ def satformer_s(pretrained: bool = False, **options: Any) -> SatFormer:
 def satformer_b(pretrained: bool = False, **options: Any) -> SatFormer:
     """With Swin-B's heads: the paper's 3, 6, 12 and 24 do not divide its widths."""
     size: dict[str, Any] = {"width": 128, "depths": (2, 2, 18, 2), "heads": (4, 8, 16, 32)}
-    return SatFormer(pretrained=pretrained, **size | own_options(options))
+    return SatFormer(name="satformer_b", pretrained=pretrained, **size | own_options(options))

@@ -135,12 +135,15 @@ def satformer_vit(
     **options: Any,
 ) -> nn.Module:
     """The ViT `stem` with both parts, and with the paper's head: an average and a linear layer."""
-    options = {"num_classes": 5, "global_pool": "avg", "fc_norm": False} | own_options(options)
+    options = own_options(options)
     host: Any = create_timm_model(stem, pretrained, img_size, **options)
-    if stem_depth is not None and isinstance(host, VisionTransformer):
-        if not 1 <= stem_depth <= len(host.blocks):
+    if isinstance(host, VisionTransformer):
+        if stem_depth is not None and not 1 <= stem_depth <= len(host.blocks):
             raise ValueError(f"stem_depth must be from 1 to {len(host.blocks)} for {stem}")
         host.blocks = host.blocks[:stem_depth]
+        host.global_pool, host.attn_pool = "avg", None
+        if isinstance(host.norm, nn.Identity):  # it normalised after pooling
+            host.norm, host.fc_norm = host.fc_norm, host.norm
     return plug_in(
         host, plugged_blocks, saliency=saliency, attention=attention, cross_group=cross_group
     )
