@@ -87,6 +87,12 @@ def test_folders_tell_files_of_one_name_apart(folder):
     assert pairs(table) == [("train/1.jpg", 0), ("test/1.jpg", 3)]
 
 
+def test_a_folder_called_images_goes_before_others(folder):
+    (folder / "images").mkdir()
+    (folder / "images" / "1.jpg").touch()
+    assert pairs(read(folder, "image,grade\n1.jpg,0\n")) == [("images/1.jpg", 0)]
+
+
 def test_a_wrong_folder_is_not_mended_with_another_folder_s_file(folder):
     (folder / "test" / "2.jpg").touch()
     with pytest.raises(RetigradeError, match=r"'train/2\.jpg' is missing"):

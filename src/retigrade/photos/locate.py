@@ -19,15 +19,16 @@ class PhotoIndex:
     def find(self, name: str, in_its_folder: bool = False) -> list[Path]:
         """The files that `name` may mean; more than one is a tie.
 
-        A path that exists is taken as it is. Otherwise the name may lack folders or the extension,
-        differ in letter case, or have lost its leading zeros to a spreadsheet. A folder that
-        exists here must match: train/1.jpg is never test/1.jpg. Others are another computer's and
-        say nothing, unless `in_its_folder` insists on the last one.
+        A path that exists, here or in `images`, is taken as it is. Otherwise the name may lack
+        folders or the extension, differ in letter case, or have lost its leading zeros to a
+        spreadsheet. A folder that exists here must match: train/1.jpg is never test/1.jpg. Others
+        are another computer's and say nothing, unless `in_its_folder` insists on the last one.
         """
         typed = _as_path(name)
         try:
-            if self._given is None and (self.folder / typed).is_file():
-                return [self.folder / typed]
+            for path in (self.folder / typed, self.folder / "images" / typed):
+                if self._given is None and path.is_file():
+                    return [path]
         except OSError:  # too long for a file name
             return []
         wanted, folders = _folded(typed.name), [_folded(part) for part in typed.parent.parts]

@@ -120,7 +120,7 @@ class Recipe(Record):
 def load_recipe(recipe: str | Path = "default", **overrides: Any) -> Recipe:
     """A recipe by name or from a TOML file. Overrides that are not None replace its settings."""
     named = {file.stem: file for file in _RECIPES.glob("*.toml")}
-    if recipe == "paper" and overrides.get("arch") in (f"satformer_{size}" for size in "tsb"):
+    if recipe == "paper" and overrides.get("arch") in [f"satformer_{size}" for size in "tsb"]:
         recipe = "satformer"  # the paper that the network comes from
     try:
         text = named.get(str(recipe), Path(recipe)).read_text(encoding="utf-8-sig")

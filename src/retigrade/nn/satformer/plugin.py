@@ -141,7 +141,9 @@ def satformer_vit(
         if stem_depth is not None and not 1 <= stem_depth <= len(host.blocks):
             raise ValueError(f"stem_depth must be from 1 to {len(host.blocks)} for {stem}")
         host.blocks = host.blocks[:stem_depth]
-        host.global_pool, host.attn_pool = "avg", None
+        host.global_pool = "avg"
+        if host.attn_pool is not None:
+            host.register_module("attn_pool", None)
         if isinstance(host.norm, nn.Identity):  # it normalised after pooling
             host.norm, host.fc_norm = host.fc_norm, host.norm
     return plug_in(
