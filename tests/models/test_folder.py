@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from retigrade import RetigradeError, load
+from retigrade.models import bundled_names, open_model
 
 
 @pytest.fixture
@@ -49,8 +50,9 @@ def test_a_misspelt_name_gets_a_suggestion():
         load("drr")
 
 
-def test_a_bundled_model_holds_its_weights_once_and_no_path_of_its_maker(dr):
-    files = sorted(dr.folder.path.iterdir())
+@pytest.mark.parametrize("name", bundled_names())
+def test_a_bundled_model_holds_its_weights_once_and_no_path_of_its_maker(name):
+    files = sorted(open_model(name).path.iterdir())
     assert [file.name for file in files] == ["model.json", "model.onnx"]
     for file in files:
         assert b"site-packages" not in file.read_bytes()

@@ -9,13 +9,15 @@ import torch
 from synthetic import draw_clinic, draw_retina, save
 
 from retigrade.datasets import Example, Labelling, read_labels
-from retigrade.models import RETINOPATHY, Figures, Preprocessing
+from retigrade.models import RETINOPATHY, UNKNOWN, Figures, Preprocessing, Task
 from retigrade.retina import Crop, crop_retina, read_crop
 from retigrade.training import Recipe, load_recipe
 from retigrade.training.augmentation import augment
 from retigrade.training.batches import Batches, draw_epoch
 from retigrade.training.crops import cache_crop
 from retigrade.training.fit import hardware
+from retigrade.training.head import StandardisedHead
+from retigrade.training.objective import prior_logits
 from retigrade.training.recipe import Augmentation
 from retigrade.training.samples import Sample, prepare_samples
 from retigrade.training.scores import warn_of_collapse
@@ -98,6 +100,19 @@ def test_a_cpu_takes_bfloat16_only_where_it_has_the_instructions(monkeypatch, na
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     assert hardware() == {"accelerator": "cpu", "precision": precision}
     assert hardware(mixed_precision=False)["precision"] == "32-true"
+
+
+def test_a_standardised_head_starts_at_the_prior_and_folds_into_a_linear_layer():
+    torch.manual_seed(0)
+    labels = torch.tensor([[1, UNKNOWN], [0, 1], [0, 0], [0, UNKNOWN]])
+    task = Task(kind="multilabel", classes=("a", "b"))
+    head = StandardisedHead(6, prior_logits(labels, torch.ones(2, 2), task))
+    embeddings = 3 + 0.1 * torch.randn(200, 8, 6)
+    for batch in embeddings:
+        torch.testing.assert_close(head(batch).sigmoid(), torch.tensor([0.25, 0.5]).expand(8, 2))
+    head.weight.data.normal_()
+    head.fold_into(layer := torch.nn.Linear(6, 2))
+    torch.testing.assert_close(layer(embeddings[0]), head.eval()(embeddings[0]), atol=1e-4, rtol=0)
 
 
 def test_a_copy_saved_anew_stays_with_its_original(demo, tmp_path):

@@ -125,7 +125,9 @@ def test_classes_are_called_by_their_names(cli, eyes, quick_recipe, tmp_path):
 def test_folds_grade_each_photograph_once_with_a_model_that_never_saw_its_patient(
     cli, eyes, tmp_path
 ):
-    (tmp_path / "recipe.toml").write_text("pretrained = false\nbatch_size = 8")
+    (tmp_path / "recipe.toml").write_text(
+        "pretrained = false\nbatch_size = 8\nstandardise_head = true"
+    )
     run = tmp_path / "run"
     command = (
         *("train", eyes / "all.csv", "--target", "spots", "--folds", 2, "--epochs", 3),
@@ -146,6 +148,7 @@ def test_folds_grade_each_photograph_once_with_a_model_that_never_saw_its_patien
     (figures,) = out_of_fold_figures(run)
     auc = roc_auc_score([int(r["true_label"]) for r in rows], [float(r["p_1"]) for r in rows])
     assert figures.metrics["auc"].value == pytest.approx(auc)
+    assert auc > 0.6
 
     (run / "out_of_fold.json").unlink()  # as if killed after the last fold
     assert "Training on" not in cli(*command).err

@@ -33,7 +33,7 @@ def train(
         str | None, typer.Option(help="Start from a bundled model or a model folder.")
     ] = None,
     recipe: Annotated[
-        str, typer.Option(help="default, paper, satformer, dr, diseases or a TOML file.")
+        str, typer.Option(help="default, paper, satformer or a TOML file.")
     ] = "default",
     size: Annotated[int | None, typer.Option(help="The crop's side in pixels.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the train split.")] = None,

@@ -17,7 +17,14 @@ from retigrade.errors import RetigradeError
 from retigrade.models import Calibration, Task, Thresholds
 from retigrade.nn import recorded_groups
 from retigrade.training.batches import Batch, Batches
-from retigrade.training.objective import Forward, class_weights, learning_rate, total_loss
+from retigrade.training.head import StandardisedHead
+from retigrade.training.objective import (
+    Forward,
+    class_weights,
+    learning_rate,
+    prior_logits,
+    total_loss,
+)
 from retigrade.training.samples import Sample, in_split, true_labels
 from retigrade.training.scores import validation_scores
 from retigrade.training.start import Start
@@ -41,6 +48,11 @@ class Learner(LightningModule):
         weights = class_weights(labels, task, self.recipe.loss)
         self.register_buffer("class_weights", weights, persistent=False)
         self.total_steps = self.recipe.epochs * len(self._batches(self.train_samples, 0))
+
+        self.head: StandardisedHead | None = None
+        if self.recipe.standardise_head:
+            width = self.readout.network.get_classifier().in_features
+            self.head = StandardisedHead(width, prior_logits(labels, weights, task))
 
         layers = self.readout.backbone_layers()
         self._frozen = layers[: round(self.recipe.freeze_backbone * len(layers))]
@@ -107,7 +119,8 @@ class Learner(LightningModule):
             group["lr"] = rate * group["rate_share"]
         images = batch.images.contiguous(memory_format=torch.channels_last)
         with recorded_groups(self.readout) as groups:
-            forward = Forward(*self.readout.classify(images, batch.priors), groups)
+            logits, embeddings = self.readout.classify(images, batch.priors)
+        forward = Forward(self.head(embeddings) if self.head else logits, embeddings, groups)
         terms = total_loss(
             forward, batch.labels, self.class_weights, self.task, recipe.loss, progress
         )
@@ -115,6 +128,10 @@ class Learner(LightningModule):
         for name, value in terms.items():
             self._losses[name].append(value.item())
         return terms["loss"]
+
+    def on_validation_epoch_start(self) -> None:
+        if self.head:
+            self.head.fold_into(self.readout.network.get_classifier())
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         # At 32 bits, as the exported model computes.

@@ -29,14 +29,25 @@ def learning_rate(progress: float, peak: float, final: float, warmup_share: floa
 
 def class_weights(labels: Tensor, task: Task, settings: Loss) -> Tensor:
     """From the train split's labels: (classes,), or (findings, 2) for absent and present."""
-    beta = settings.balance_beta
+    beta, counts = settings.balance_beta, _counts(labels, task)
     if not task.multilabel:
-        return losses.effective_number_weights(labels.bincount(minlength=len(task.classes)), beta)
-    counts = torch.stack([(labels == flag).sum(dim=0) for flag in (0, 1)], dim=1)
+        return losses.effective_number_weights(counts, beta)
     weights = torch.stack([losses.effective_number_weights(pair, beta) for pair in counts])
     if task.overall:
         weights[task.keys.index(task.overall)] *= settings.overall_weight
     return weights
+
+
+def prior_logits(labels: Tensor, weights: Tensor, task: Task) -> Tensor:
+    """The best answer, under the class weights, of a network that sees nothing."""
+    shares = (weights * _counts(labels, task)).clamp_min(0.5).log()
+    return shares[:, 1] - shares[:, 0] if task.multilabel else shares - shares.mean()
+
+
+def _counts(labels: Tensor, task: Task) -> Tensor:
+    if task.multilabel:
+        return torch.stack([(labels == flag).sum(dim=0) for flag in (0, 1)], dim=1)
+    return labels.bincount(minlength=len(task.classes))
 
 
 @dataclass(frozen=True)

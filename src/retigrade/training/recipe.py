@@ -73,6 +73,7 @@ class Recipe(Record):
     pretrained: bool = True
     network: dict[str, bool | int | float | str | list[int]] = Field(default_factory=dict)
     freeze_backbone: Share = 0.0
+    standardise_head: bool | None = None
 
     size: int | None = Field(default=None, ge=32, le=4096)
     even_light: bool | None = None

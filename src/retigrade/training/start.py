@@ -50,6 +50,14 @@ def start_network(recipe: Recipe, task: Task, init: ModelFolder | None, resuming
             "freeze_backbone needs a pretrained backbone. Use --init, or --stem under pytsord or "
             "satformer_vit."
         )
+    head = module.get_classifier()
+    plain = isinstance(head, nn.Linear) and head.bias is not None
+    if recipe.standardise_head and (not plain or recipe.batch_size < 4):
+        raise RetigradeError(
+            "standardise_head needs a network that ends in one linear layer, and a batch_size of "
+            "at least 4. Take it out of the recipe."
+        )
+    new_head = init is None or init.description.network.arch != design.arch
     keep_best = _criterion(recipe, task)
 
     # Batch normalisation lets a backbone take the head's rate; without it, it forgets what it knew.
@@ -58,6 +66,7 @@ def start_network(recipe: Recipe, task: Task, init: ModelFolder | None, resuming
     recipe = recipe.filled(
         stem=design.options.get("stem", PLAIN_STEM) if design.arch in OWN_NETWORKS else None,
         keep_best=keep_best,
+        standardise_head=design.arch == "satformer_vit" and new_head and recipe.batch_size >= 4,
         # In batches of 16 from APTOS, satformer_t stalled at 1e-3.
         learning_rate=2.5e-4 if init or lent else 1e-3,
         backbone_rate_share=1.0 if tolerant or origin == "random" else 0.03,
