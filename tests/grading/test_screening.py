@@ -120,5 +120,7 @@ def test_the_roster_is_not_overwritten_and_yesterday_s_list_does_not_stay(cli, d
     (roster := day.parent / "roster.csv").write_text("file,patient\n0.png,A\n")
     assert "overwritten" in cli("grade", day, "--roster", roster, "-o", roster).err
     (day.parent / "empty").mkdir()
-    assert cli("grade", "empty", "-o", roster).status == 2
-    assert read_csv(roster) == []
+    assert cli("grade", day, "-o", "rows.csv").status == 0
+    for output, rows in ((roster, 1), (day.parent / "rows.csv", 0)):
+        assert cli("grade", "empty", "-o", output).status == 2
+        assert len(read_csv(output)) == rows

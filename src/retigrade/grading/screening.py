@@ -47,6 +47,7 @@ def screen(
     _check_identities(identities, by, reporter)
 
     results: list[Result] = []
+    written_before = bool(output and output.exists() and ledger_file(output).exists())
 
     def rows() -> list[Row]:
         listed = summarise(results, by, identities.expected)
@@ -70,7 +71,7 @@ def screen(
                 next_write = start + 1 + 30 * (time.monotonic() - start)
         results = [result for file in files for result in done[file]]
     screening = Screening(results, rows())
-    if output and (results or output.exists()):  # yesterday's list must not pass for today's
+    if output and (results or written_before):  # yesterday's list must not pass for today's
         write_table(output, screening.rows, [] if screening.rows else ["path"])
     return screening
 
