@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import accuracy_score, cohen_kappa_score, roc_auc_score
 from synthetic import ROOT, SHARED, read_csv
 
+import retigrade
 from retigrade.photos import read_photo
 from retigrade.retina import find_field_of_view, fingerprint, read_crop
 
@@ -28,6 +29,14 @@ def test_the_model_card_s_figures_come_from_the_bundled_weights(cli, tmp_path):
     card = (ROOT / "docs" / "model-dr.md").read_text(encoding="utf-8")
     line = next(line for line in card.splitlines() if line.startswith("| IDRiD"))
     assert found == pytest.approx(list(map(float, re.findall(r"(0\.\d+) \(", line)[:3])), abs=0.005)
+
+
+def test_the_diseases_model_finds_retinopathy_at_a_clinic_that_it_has_not_seen():
+    rows = read_csv(IDRID / "labels.csv")[::4]
+    results = retigrade.load("diseases").grade(IDRID / "images" / row["image"] for row in rows)
+    ill = [row["grade"] != "0" for row in rows]
+    for column in ("p_dr", "p_refer"):
+        assert roc_auc_score(ill, [getattr(result, column) for result in results]) > 0.85
 
 
 def test_the_field_of_view_is_the_camera_s_circle_cut_at_top_and_bottom():

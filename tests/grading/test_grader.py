@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from synthetic import DEMO, save
 
-from retigrade import RetigradeError
+from retigrade import RetigradeError, load
 from retigrade.grading import decide
 from retigrade.grading.decisions import spelt_label
 from retigrade.models import RETINOPATHY, Task, Thresholds
@@ -43,6 +43,15 @@ def test_the_bundled_model_finds_a_healthy_eye_healthy(dr):
     assert result.p_0 + result.p_1 + result.p_refer == pytest.approx(1)
     assert result.p_refer == pytest.approx(result.p_2 + result.p_3 + result.p_4)
     assert pickle.loads(pickle.dumps(result)) == result
+
+
+def test_the_bundled_diseases_model_names_nothing_in_a_healthy_eye():
+    (result,) = load("diseases").grade(DEMO)
+    assert list(result.probabilities) == [
+        *("dr", "glaucoma", "amd", "rvo", "cataract", "myopia", "hypertensive")
+    ]
+    assert (result.status, result.label) == ("graded", "none")
+    assert max(result.probabilities.values()) <= result.p_refer
 
 
 def test_files_arrays_and_stacks_give_one_answer(dr, demo, tmp_path):

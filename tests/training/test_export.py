@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from synthetic import DEMO, draw_retina
 
-from retigrade import RetigradeError
+from retigrade import RetigradeError, load
 from retigrade.files import sha256
 from retigrade.models import RETINOPATHY, Preprocessing, open_model
 from retigrade.nn import recorded_groups
@@ -92,6 +92,19 @@ def test_init_from_the_bundled_model_starts_where_it_ended(dr):
     inputs = [make(crop, start.preprocessing)[None] for make in (network_image, network_priors)]
     _, embedding = start.readout.classify(*map(torch.from_numpy, inputs))
     np.testing.assert_allclose(embedding.detach(), dr.embed(DEMO), atol=1e-3)
+
+
+def test_init_from_the_bundled_satformer_starts_where_it_ended_with_groups_of_its_own():
+    grader = load("diseases")
+    start = start_network(Recipe(), grader.folder.description.task, grader.folder, resuming=False)
+    crops = [read_crop(DEMO, start.preprocessing.size)]
+    crops.append(Crop(crops[0].pixels[:, ::-1].copy(), crops[0].inside[:, ::-1].copy()))
+    images = np.stack([network_image(crop, start.preprocessing) for crop in crops])
+    with torch.no_grad(), recorded_groups(start.readout) as groups:
+        logits, _ = start.readout.classify(torch.from_numpy(images))
+    np.testing.assert_allclose(logits, grader.runtime.run(crops).logits, atol=0.02)
+    assert [bool(((z[0] > 0) != (z[1] > 0)).any()) for z in groups] == [True] * 3
+    assert start.recipe.loss.lesion_share == 0.6
 
 
 def test_a_satformer_can_start_from_the_bundled_model_s_transformer(dr):
