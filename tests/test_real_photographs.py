@@ -48,12 +48,13 @@ def test_the_field_of_view_is_the_camera_s_circle_cut_at_top_and_bottom():
         assert field.box[1::2] == pytest.approx((0, len(photo)), abs=3), file.name
 
 
-def test_a_12_megapixel_file_and_its_small_copy_are_one_photograph(dr):
+def test_a_12_megapixel_file_and_its_small_copy_give_one_crop_and_fingerprint():
     large = sorted((IDRID / "full-size").iterdir())
     small = [IDRID / "images" / file.name for file in large]
-    one, other = ([result.p_refer for result in dr.grade(files)] for files in (large, small))
-    assert one == pytest.approx(other, abs=0.15)
-    one, other = ([int(fingerprint(read_crop(f, 224)), 16) for f in fs] for fs in (large, small))
+    crops = [[read_crop(file, 224) for file in files] for files in (large, small)]
+    for a, b in zip(*crops, strict=True):
+        assert np.abs(a.pixels.astype(int) - b.pixels).mean() < 2
+    one, other = ([int(fingerprint(crop), 16) for crop in own] for own in crops)
     distance = np.array([[(a ^ b).bit_count() for a in one] for b in other])
     assert distance.diagonal().max() < 30
     assert distance[~np.eye(len(large), dtype=bool)].min() > 70
