@@ -9,7 +9,7 @@ from synthetic import ROOT, SHARED, read_csv
 
 import retigrade
 from retigrade.photos import read_photo
-from retigrade.retina import find_field_of_view, fingerprint, read_crop
+from retigrade.retina import find_copies, find_field_of_view, fingerprint, read_crop
 
 IDRID = SHARED / "idrid"
 pytestmark = pytest.mark.skipif(not IDRID.is_dir(), reason=f"needs {IDRID}")
@@ -48,13 +48,21 @@ def test_the_field_of_view_is_the_camera_s_circle_cut_at_top_and_bottom():
         assert field.box[1::2] == pytest.approx((0, len(photo)), abs=3), file.name
 
 
-def test_a_12_megapixel_file_and_its_small_copy_give_one_crop_and_fingerprint():
+def _large_and_small():
     large = sorted((IDRID / "full-size").iterdir())
-    small = [IDRID / "images" / file.name for file in large]
-    crops = [[read_crop(file, 224) for file in files] for files in (large, small)]
-    for a, b in zip(*crops, strict=True):
+    return large, [IDRID / "images" / file.name for file in large]
+
+
+def test_a_12_megapixel_file_and_its_small_copy_give_one_crop_and_count_as_copies():
+    large, small = ([read_crop(file, 224) for file in files] for files in _large_and_small())
+    for a, b in zip(large, small, strict=True):
         assert np.abs(a.pixels.astype(int) - b.pixels).mean() < 2
-    one, other = ([int(fingerprint(crop), 16) for crop in own] for own in crops)
-    distance = np.array([[(a ^ b).bit_count() for a in one] for b in other])
-    assert distance.diagonal().max() < 30
-    assert distance[~np.eye(len(large), dtype=bool)].min() > 70
+    found = find_copies(list(map(fingerprint, large)), list(map(fingerprint, small)))
+    assert [copies.tolist() for copies in found] == [[i] for i in range(len(large))]
+
+
+@pytest.mark.xfail(strict=True, reason="dr is sensitive to compression; see its model card")
+def test_a_12_megapixel_file_and_its_small_copy_are_graded_alike():
+    model = retigrade.load("dr")
+    large, small = ([r.p_refer for r in model.grade(files)] for files in _large_and_small())
+    assert large == pytest.approx(small, abs=0.15)
