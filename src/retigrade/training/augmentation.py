@@ -3,16 +3,13 @@
 import cv2
 import numpy as np
 
-from retigrade.retina import Crop
+from retigrade.retina import Crop, changes
 from retigrade.training.recipe import Augmentation
 
 
 def augment(crop: Crop, settings: Augmentation, rng: np.random.Generator) -> Crop:
+    crop = _through_a_camera(crop, settings, rng)
     pixels, inside = crop.pixels, crop.inside
-    if rng.random() < settings.resample_share:
-        pixels = _resample(pixels, inside, rng)
-    if settings.blur_share and rng.random() < settings.blur_share:
-        pixels = _blur(pixels, inside, rng)
     if settings.mirror and rng.random() < 0.5:
         pixels, inside = pixels[:, ::-1], inside[:, ::-1]
     if settings.quarter_turns:
@@ -29,25 +26,19 @@ def augment(crop: Crop, settings: Augmentation, rng: np.random.Generator) -> Cro
     return Crop(pixels * inside[..., None], np.ascontiguousarray(inside))
 
 
-def _resample(pixels: np.ndarray, inside: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A coarser sensor, or a softer focus."""
-    side = len(pixels)
-    coarse = round(side * rng.uniform(0.65, 0.95))
-
-    def there_and_back(picture: np.ndarray) -> np.ndarray:
-        small = cv2.resize(picture, (coarse, coarse), interpolation=cv2.INTER_AREA)
-        return cv2.resize(small, (side, side), interpolation=cv2.INTER_CUBIC)
-
-    coverage = there_and_back(inside.astype(np.float32))
-    return _undim(there_and_back(pixels), coverage) * inside[..., None]
-
-
-def _blur(pixels: np.ndarray, inside: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    sigma = rng.uniform(0.001, 0.005) * len(pixels)
-    blurred, coverage = (
-        cv2.GaussianBlur(picture.astype(np.float32), (0, 0), sigma) for picture in (pixels, inside)
-    )
-    return _undim(blurred, coverage) * inside[..., None]
+def _through_a_camera(crop: Crop, settings: Augmentation, rng: np.random.Generator) -> Crop:
+    """Lens, sensor and file, in that order. Their traces tell one source from another."""
+    if rng.random() < settings.blur_share:
+        crop = changes.blur(crop, rng.uniform(0.001, 0.005))
+    if rng.random() < settings.resample_share:
+        crop = changes.resample(crop, rng.uniform(0.55, 0.95))
+    if rng.random() < settings.noise_share:
+        crop = changes.add_noise(crop, rng.uniform(0.3, 2.5), rng)
+    if rng.random() < settings.sharpen_share:
+        crop = changes.sharpen(crop, rng.uniform(0.2, 1.2))
+    if rng.random() < settings.compress_share:
+        crop = changes.compress(crop, int(rng.integers(55, 96)), rng.uniform(0.9, 1.8))
+    return crop
 
 
 def _warp(
@@ -62,12 +53,7 @@ def _warp(
         cv2.warpAffine(picture, matrix, (side, side), flags=cv2.INTER_CUBIC)
         for picture in (pixels, inside.astype(np.float32))
     )
-    return _undim(warped, coverage), coverage > 0.5
-
-
-def _undim(pixels: np.ndarray, coverage: np.ndarray) -> np.ndarray:
-    """Take back out the black that interpolation mixed into the rim."""
-    return cv2.convertScaleAbs(pixels / np.maximum(coverage, 0.25)[..., None])
+    return changes.undim(warped, coverage), coverage > 0.5
 
 
 def _recolour(

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -31,12 +31,8 @@ def draw_epoch(samples: Sequence[Sample], recipe: Recipe, epoch: int) -> list[Sa
 
     A part of a pass goes on in the next epoch, so every photograph is seen equally often.
     """
-    by_source = defaultdict(list)
-    for sample in samples:
-        by_source[sample.example.source].append(sample)
     drawn = []
-    for number, (source, members) in enumerate(by_source.items()):
-        count = math.ceil(recipe.source_passes.get(source, 1) * len(members))
+    for number, (members, count) in enumerate(_strata(samples, recipe)):
         first_pass, start = divmod(epoch * count, len(members))
         passes = range(first_pass, math.ceil((epoch + 1) * count / len(members)))
         order = np.concatenate(
@@ -44,6 +40,19 @@ def draw_epoch(samples: Sequence[Sample], recipe: Recipe, epoch: int) -> list[Sa
         )
         drawn += [members[i] for i in order[start : start + count]]
     return [drawn[i] for i in _rng(recipe, 1, epoch).permutation(len(drawn))]
+
+
+def _strata(samples: Sequence[Sample], recipe: Recipe) -> Iterator[tuple[list[Sample], int]]:
+    """Each source, or with `draw_balance` each label within it, and its draws in an epoch."""
+    sources: dict[str, dict[object, list[Sample]]] = defaultdict(lambda: defaultdict(list))
+    for sample in samples:
+        label = sample.example.label if recipe.draw_balance else None
+        sources[sample.example.source][label].append(sample)
+    for source, strata in sources.items():
+        sizes = np.array([len(members) for members in strata.values()])
+        shares = sizes ** (1 - recipe.draw_balance)
+        counts = np.ceil(shares / shares.sum() * sizes.sum() * recipe.source_passes.get(source, 1))
+        yield from zip(strata.values(), counts.astype(int).tolist(), strict=True)
 
 
 def _rng(recipe: Recipe, *place: int) -> np.random.Generator:

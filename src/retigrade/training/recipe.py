@@ -37,6 +37,9 @@ class Augmentation(Record):
     colour: PartialShare = 0.12
     resample_share: Share = 0.25
     blur_share: Share = 0.0
+    noise_share: Share = 0.0
+    sharpen_share: Share = 0.0
+    compress_share: Share = 0.0
 
 
 class Loss(Record):
@@ -83,6 +86,7 @@ class Recipe(Record):
     test_share: PartialShare = HELD_OUT_SHARE
     folds: int | None = Field(default=None, ge=2, le=100)
     source_passes: dict[str, PositiveFloat] = Field(default_factory=dict)
+    draw_balance: Share = 0.0
 
     seed: int = Field(default=0, ge=0, lt=2**32)
     epochs: PositiveInt = 10
