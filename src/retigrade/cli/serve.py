@@ -1,0 +1,75 @@
+"""`retigrade serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retigrade.cli.gate import MinQuality, NoGate
+from retigrade.cli.terminal import Terminal
+from retigrade.errors import RetigradeError
+from retigrade.grading import load
+
+
+def serve(
+    path: Annotated[
+        Path | None, typer.Argument(help="A folder of photographs to grade and to watch.")
+    ] = None,
+    model: Annotated[str, typer.Option(help="A bundled name or a model folder.")] = "dr",
+    host: Annotated[
+        str, typer.Option(help="Any but loopback needs a token in RETIGRADE_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    roster: Annotated[
+        Path | None, typer.Option(help="A table that gives each photograph's patient and eye.")
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(help="How files are named, as in '{patient}_{eye}'.")
+    ] = None,
+    record: Annotated[
+        Path | None,
+        typer.Option(
+            help="The folder for reviews and dropped photographs.",
+            show_default="PATH/.retigrade, or without a PATH retigrade-review",
+        ),
+    ] = None,
+    sample: Annotated[
+        float, typer.Option(help="The share of negatives to grade without the model's answer.")
+    ] = 0.1,
+    letter: Annotated[
+        Path | None, typer.Option(help="Your own template for result letters.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(help="A further name for this server; repeatable.")
+    ] = None,
+    token: Annotated[
+        str | None,
+        typer.Option(
+            envvar="RETIGRADE_TOKEN",
+            help="What every client must send. Prefer the variable: others can see a command line.",
+        ),
+    ] = None,
+    no_gate: NoGate = False,
+    min_quality: MinQuality = None,
+) -> None:
+    """Serve the HTTP API, and a page where graders confirm or override the model."""
+    try:
+        from retigrade import review
+    except ModuleNotFoundError as error:
+        raise RetigradeError(
+            f"The server needs {error.name}, which comes with the extra retigrade[serve]. "
+            "In retigrade's folder, run: pip install '.[serve]'"
+        ) from error
+    settings = review.Settings(
+        path=path,
+        record=record,
+        roster=roster,
+        pattern=pattern,
+        letter=letter,
+        sample=sample,
+        host=host,
+        port=port,
+        allowed_hosts=tuple(allow_host or ()),
+        token=token,
+    )
+    review.serve(load(model, gate=not no_gate, min_quality=min_quality), settings, Terminal())

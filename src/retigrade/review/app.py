@@ -1,0 +1,113 @@
+"""The web application: routes, the page's files, and the guards around them."""
+
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import anyio
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from retigrade.errors import RetigradeError
+from retigrade.grading import Grader
+from retigrade.review.access import Access
+from retigrade.review.api import api_routes
+from retigrade.review.bodies import BodyLimits
+from retigrade.review.letters import Letters
+from retigrade.review.photograph import printable
+from retigrade.review.refusals import ConflictError, NotFoundError, UnavailableError, WithheldError
+from retigrade.review.routes import export_routes, page_routes
+from retigrade.review.settings import Settings
+from retigrade.review.station import Station
+from retigrade.review.uploads import Uploads
+
+_STATUSES = {WithheldError: 403, NotFoundError: 404, ConflictError: 409, UnavailableError: 503}
+# Not left to the system's table, which on Windows may call a module plain text.
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+
+
+class _StationOnDemand:
+    """A server that only answers /v1/grade writes nothing, and needs no folder."""
+
+    def __init__(self, grader: Grader, settings: Settings) -> None:
+        self._grader, self._settings = grader, settings
+        self._station: Station | None = None
+        self._opening = threading.Lock()
+
+    def __call__(self) -> Station:
+        with self._opening:
+            if self._station is None:
+                self._station = Station(self._grader, self._settings)
+                self._station.intake.start()
+            return self._station
+
+    def close(self) -> None:
+        if self._station:
+            self._station.close()
+
+
+def create_app(grader: Grader, settings: Settings) -> FastAPI:
+    letters = Letters(settings.letter, grader.folder.description.task)
+    station, uploads = _StationOnDemand(grader, settings), Uploads(settings)
+    if settings.path or settings.record or settings.roster or settings.pattern:
+        station()  # so that a mistake in any of these shows now
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await anyio.to_thread.run_sync(station.close)
+
+    app = FastAPI(
+        title="retigrade",
+        summary="Grades colour photographs of the retina. Research software, not a medical device.",
+        version=version("retigrade"),
+        lifespan=lifespan,
+        docs_url=None,  # both load their scripts from a CDN
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={RetigradeError: _refuse, RequestValidationError: _refuse_fields},
+    )
+    app.include_router(api_routes(grader, uploads, settings))
+    app.include_router(export_routes(station))
+    app.include_router(page_routes(station, letters, uploads, settings))
+    _add_page(app)
+    app.add_middleware(Access, settings)
+    app.add_middleware(BodyLimits, settings.max_upload, ("/v1/grade", "/review/photographs"))
+    return app
+
+
+def _add_page(app: FastAPI) -> None:
+    """From memory, so no request's path is ever looked up on disk."""
+    files = {
+        file.name: (file.read_bytes(), _MEDIA_TYPES[file.suffix])
+        for file in Path(__file__).with_name("page").iterdir()
+        if file.suffix in _MEDIA_TYPES
+    }
+
+    @app.get("/page/{name}", include_in_schema=False)
+    async def page_file(name: str) -> Response:
+        if name not in files:
+            raise NotFoundError("The page has no such file.")
+        content, media_type = files[name]
+        return Response(content, media_type=media_type)
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return await page_file("index.html")
+
+
+async def _refuse(_: Request, error: RetigradeError) -> Response:
+    return JSONResponse({"detail": printable(str(error))}, _STATUSES.get(type(error), 422))
+
+
+async def _refuse_fields(_: Request, error: RequestValidationError) -> Response:
+    faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+    return JSONResponse({"detail": printable("; ".join(faults))}, 422)

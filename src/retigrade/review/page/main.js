@@ -1,0 +1,64 @@
+// Shows the view that the address names.
+
+import { fill } from "./dom.js";
+import { acceptPhotographs } from "./drop.js";
+import { listenForKeys, showKeys } from "./keys.js";
+import { announce, complain, dismiss } from "./messages.js";
+import { showQuality } from "./quality.js";
+import { get } from "./server.js";
+import { showVisit } from "./visit.js";
+import { scaleOf } from "./words.js";
+import { nextVisit, showWorklist } from "./worklist.js";
+
+const main = document.querySelector("main");
+const passed = new Set(); // visits left with "Next visit" since the worklist was last shown
+let [leaving, onKey, scale] = [new AbortController(), null, null];
+
+async function route() {
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  const [, name, id] = location.hash.split("/");
+  const view = { visit: showVisit, quality: showQuality }[name] ?? showWorklist;
+  // No key may reach the last patient while the next one loads.
+  fill(main);
+  onKey = null;
+  dismiss();
+  if (view === showWorklist) passed.clear();
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = (link.hash === "#/quality") === (view === showQuality) ? "page" : null;
+  }
+  function show(element, keys) {
+    if (signal.aborted) return;
+    fill(main, element).focus({ preventScroll: true });
+    onKey = keys;
+  }
+  try {
+    if (!scale) {
+      const { model, task } = await get("/v1/model");
+      fill(document.querySelector("#model"), `Model ${model}`);
+      scale = scaleOf(task);
+    }
+    await view({ scale, signal, show, openNext }, id);
+  } catch (error) {
+    if (!signal.aborted) complain(error.message);
+  }
+}
+
+function go(hash) {
+  history.pushState(null, "", hash);
+  return route();
+}
+
+async function openNext(after) {
+  passed.add(after);
+  const id = await nextVisit(passed);
+  if (!id) announce("No further visit to review.");
+  await go(id ? `#/visit/${id}` : "#/");
+}
+
+window.addEventListener("hashchange", route);
+window.addEventListener("unhandledrejection", ({ reason }) => complain(reason.message));
+document.querySelector("#keys").addEventListener("click", showKeys);
+listenForKeys((event) => onKey?.(event));
+acceptPhotographs((visits) => go(visits.length === 1 ? `#/visit/${visits[0]}` : "#/"));
+route();

@@ -1,0 +1,54 @@
+"""A photograph as a browser can show it: in colour or red-free, with or without its evidence."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from retigrade.grading import overlay
+from retigrade.photos import read_photo
+from retigrade.review.photograph import Photograph
+from retigrade.review.refusals import ConflictError, WithheldError
+from retigrade.review.station import Station
+
+_OVERLAY_SIDE = 2048  # blending takes 100 bytes a pixel, and the map is far coarser than this
+
+
+class Pictures:
+    def __init__(self, station: Callable[[], Station]) -> None:
+        self._station = station
+        self._heat = lru_cache(maxsize=16)(self._evidence_map)
+
+    def render(self, number: int, red_free: bool, evidence: bool) -> tuple[bytes, str]:
+        """Content and media type. Without the evidence, no pixel is lost or compressed anew."""
+        photograph = self._station().photograph(number)
+        if evidence:
+            self._check_evidence(photograph)
+        file = self._station().folder.locate(photograph)
+        if not (red_free or evidence) and photograph.result.status != "unreadable":
+            content = file.read_bytes()
+            if content.startswith(b"\xff\xd8\xff") and content[128:132] != b"DICM":
+                return content, "image/jpeg"
+        photo = read_photo(file)
+        if not evidence:
+            pixels = photo[..., 1] if red_free else photo[..., ::-1]
+            return cv2.imencode(".png", pixels)[1].tobytes(), "image/png"
+        scale = min(1, _OVERLAY_SIDE / max(photo.shape))
+        size = [round(side * scale) for side in photo.shape[1::-1]]
+        heat = cv2.resize(self._heat(file, photograph.sha256), size)
+        tinted = overlay(photo[..., [1, 1, 1]] if red_free else photo, heat)
+        return cv2.imencode(".jpg", tinted[..., ::-1])[1].tobytes(), "image/jpeg"
+
+    def _evidence_map(self, file: Path, content: str) -> np.ndarray:
+        """`content` is for the cache: the file may have been overwritten."""
+        return self._station().grader.evidence_map(file)
+
+    def _check_evidence(self, photograph: Photograph) -> None:
+        if photograph.blinded:
+            raise WithheldError("No evidence map until you have given your own grade.")
+        if photograph.result.p_refer is None:
+            raise ConflictError("No evidence map: the model did not grade this photograph.")
+        if photograph.result.model != self._station().grader.folder.identity:
+            raise ConflictError("No evidence map: another model graded this photograph.")

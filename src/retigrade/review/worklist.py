@@ -1,0 +1,50 @@
+"""The visits in the order in which graders should see them."""
+
+import json
+from datetime import date
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from retigrade.review.record import Transaction
+from retigrade.review.visits import ORDER, Outcome
+
+
+class Search(BaseModel):
+    text: str = Field("", max_length=200)  # part of a patient's id, a file's name or a camera
+    state: Literal["open", "done", "all"] = "open"
+    outcome: Outcome | None = None
+    since: date | None = None
+    until: date | None = None
+    offset: int = Field(0, ge=0, le=10**9)
+    limit: int = Field(50, ge=1, le=200)
+
+
+def worklist(record: Transaction, search: Search) -> dict[str, Any]:
+    wanted = {
+        "instr(words, ?)": search.text.strip().casefold() or None,
+        "done = ?": {"open": 0, "done": 1, "all": None}[search.state],
+        "rank = ?": ORDER.index(search.outcome) if search.outcome else None,
+        "date >= ?": search.since and search.since.isoformat(),
+        "date <= ?": search.until and search.until.isoformat(),
+    }
+    given = {condition: value for condition, value in wanted.items() if value is not None}
+    matches = f"visits INDEXED BY visits_by_priority WHERE {' AND '.join(given) or 'true'}"
+    values, database = list(given.values()), record.database
+    rows = database.execute(
+        f"SELECT id, summary FROM {matches} ORDER BY rank, p_refer DESC, date, id LIMIT ? OFFSET ?",
+        (*values, search.limit, search.offset),
+    )
+    to_review = database.execute("SELECT rank, count(*) FROM visits WHERE done = 0 GROUP BY rank")
+    return {
+        "visits": [{"id": visit} | json.loads(summary) for visit, summary in rows],
+        "total": database.execute(f"SELECT count(*) FROM {matches}", values).fetchone()[0],
+        "open": dict.fromkeys(ORDER, 0) | {ORDER[rank]: count for rank, count in to_review},
+    }
+
+
+def visits_of(record: Transaction, patient: str | None) -> list[dict[str, Any]]:
+    """The latest first."""
+    query = "SELECT id, summary FROM visits WHERE patient = ? ORDER BY date DESC"
+    rows = record.database.execute(query, (patient,))
+    return [{"id": visit} | json.loads(summary) for visit, summary in rows]
