@@ -3,7 +3,13 @@ import numpy as np
 import pytest
 from synthetic import draw_retina, ellipse
 
-from retigrade.retina import NoFieldOfViewError, crop_retina, find_field_of_view, fingerprint
+from retigrade.retina import (
+    NoFieldOfViewError,
+    crop_retina,
+    find_field_of_view,
+    find_retina,
+    fingerprint,
+)
 
 
 def overlap(field, truth):
@@ -59,6 +65,39 @@ def test_frame_surround_and_text_do_not_reach_the_crop(demo):
     for variant in (framed, lettered, white, bordered):
         crop = crop_retina(variant, 224)
         assert np.abs(crop.pixels.astype(int) - clean.pixels).mean() < 3
+
+
+@pytest.mark.parametrize("colour", [(255, 255, 255), (255, 255, 0), (0, 255, 0)])
+@pytest.mark.parametrize(("scale", "stroke", "row"), [(0.7, 2, 50), (1.2, 3, 110), (1, 2, 770)])
+def test_text_that_runs_onto_the_retina_is_erased_and_a_lesion_is_not(
+    demo, colour, scale, stroke, row
+):
+    photo = cv2.resize(demo, (800, 800), interpolation=cv2.INTER_AREA)
+    cv2.circle(photo, (420, 300), 5, (255, 250, 170), -1)
+    lettered = cv2.putText(
+        photo.copy(), "ID 00417 1970-01-31 OD F", (8, row), 0, scale, colour, stroke
+    )
+    clean, crop = crop_retina(photo, 392), crop_retina(lettered, 392)
+    written = cv2.resize(cv2.absdiff(photo, lettered), (392, 392), interpolation=cv2.INTER_AREA)
+    assert (written[clean.inside] > 60).sum() > 50
+    left = cv2.absdiff(crop.pixels, clean.pixels)[crop.inside & clean.inside]
+    assert (left > 60).sum() < 5
+    assert crop.pixels[140:155, 198:213, 1].max() > 230
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_mark_in_a_crop_goes_back_to_its_place_in_the_photograph(seed):
+    rng = np.random.default_rng(seed)
+    shape = (int(rng.integers(260, 400)), int(rng.integers(450, 700)))
+    centre = np.array(shape[::-1]) * rng.uniform(0.47, 0.53, 2)
+    photo = draw_retina(seed, 0, shape, tuple(centre), tuple(rng.uniform(130, 200, 2)))
+    mark = (centre + rng.uniform(-70, 70, 2)).astype(int)
+    cv2.circle(photo, mark.tolist(), 8, (0, 255, 0), -1)
+    retina = find_retina(photo)
+    green = (retina.crop(200).pixels[..., 1] > 170).astype(np.float32)
+    back = retina.uncrop(green, 2 * shape[1], 2 * shape[0])
+    y, x = np.nonzero(back > 0.5)
+    assert (x.mean(), y.mean()) == pytest.approx(2 * mark + 0.5, abs=1)
 
 
 @pytest.mark.parametrize(

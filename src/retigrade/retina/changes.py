@@ -26,7 +26,7 @@ def _levels(pixels: np.ndarray) -> np.ndarray:
     return np.rint(pixels).clip(0, 255).astype(np.uint8) if pixels.dtype != np.uint8 else pixels
 
 
-def _filtered(crop: Crop, smooth: Callable[[np.ndarray], np.ndarray]) -> Crop:
+def filtered(crop: Crop, smooth: Callable[[np.ndarray], np.ndarray]) -> Crop:
     pixels, coverage = (smooth(layer.astype(np.float32)) for layer in (crop.pixels, crop.inside))
     return repaint(crop, undim(pixels, coverage))
 
@@ -39,12 +39,12 @@ def _resized(picture: np.ndarray, side: int) -> np.ndarray:
 def resample(crop: Crop, scale: float) -> Crop:
     """Through a sensor with `scale` times as many pixels across."""
     side = len(crop.inside)
-    return _filtered(crop, lambda layer: _resized(_resized(layer, round(side * scale)), side))
+    return filtered(crop, lambda layer: _resized(_resized(layer, round(side * scale)), side))
 
 
 def blur(crop: Crop, sigma: float) -> Crop:
     """`sigma` is a share of the width."""
-    return _filtered(crop, lambda layer: cv2.GaussianBlur(layer, (0, 0), sigma * len(layer)))
+    return filtered(crop, lambda layer: cv2.GaussianBlur(layer, (0, 0), sigma * len(layer)))
 
 
 def sharpen(crop: Crop, amount: float) -> Crop:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from retigrade.photos import read_photo
-from retigrade.retina.field_of_view import NoFieldOfViewError, find_field_of_view
+from retigrade.retina.field_of_view import FieldOfView, NoFieldOfViewError, find_field_of_view
+from retigrade.retina.lettering import erase_lettering
 
 # The outermost pixels blend with the surround, whose colour must not reach the network.
 _RIM_MARGIN = 0.02
@@ -20,31 +21,61 @@ class Crop:
     inside: np.ndarray  # (S, S) bool
 
 
-def read_crop(path: Path, size: int) -> Crop:
+@dataclass(frozen=True)
+class Retina:
+    """A photograph and its field of view, from which crops of any size are cut."""
+
+    photo: np.ndarray  # (H, W, 3) uint8 RGB
+    field: FieldOfView
+
+    def crop(self, size: int) -> Crop:
+        """The visible retina, centred in `size` pixels square."""
+        low, high, corner, shape = self._placement(size)
+        (left, top), (width, height) = corner, shape
+        pixels = np.zeros((size, size, 3), np.uint8)
+        visible = self.photo[low[1] : high[1], low[0] : high[0]]
+        pixels[top : top + height, left : left + width] = _resize(visible, width, height)
+        x, y = (low + (np.arange(size)[:, None] + 0.5 - corner) * (high - low) / shape).T
+        inside = self.field.contains(x[None, :], y[:, None], _RIM_MARGIN)
+        if inside.mean() < _MIN_FILL:
+            raise NoFieldOfViewError("the picture shows only a sliver of light; take it again")
+        in_box = ((x >= low[0]) & (x < high[0]))[None, :] & ((y >= low[1]) & (y < high[1]))[:, None]
+        surround = in_box & ~self.field.contains(x[None, :], y[:, None], -2 * _RIM_MARGIN)
+        return Crop(erase_lettering(pixels, inside, surround) * inside[..., None], inside)
+
+    def uncrop(self, square: np.ndarray, width: int, height: int) -> np.ndarray:
+        """Floats in a crop's frame, back in the photograph's, scaled to `width` and `height`."""
+        low, high, corner, shape = self._placement(len(square))
+        zoom = np.array([width, height]) / self.photo.shape[1::-1]
+        scale = zoom * (high - low) / shape
+        shift = zoom * low + scale * (0.5 - corner) - 0.5  # OpenCV counts from pixels' centres
+        return cv2.warpAffine(square, np.column_stack([np.diag(scale), shift]), (width, height))
+
+    def _placement(self, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """As (x, y): the visible box's corners in the photograph, then its corner and shape."""
+        low = np.floor(self.field.box[:2]).astype(int)
+        high = np.minimum(np.ceil(self.field.box[2:]).astype(int), self.photo.shape[1::-1])
+        in_radii = (high - low) / self.field.radii
+        shape = np.maximum(1, np.rint(size * in_radii / in_radii.max())).astype(int)
+        return low, high, (size - shape) // 2, shape
+
+
+def find_retina(photo: np.ndarray) -> Retina:
+    return Retina(photo, find_field_of_view(photo))
+
+
+def read_retina(path: Path, size: int) -> Retina:
+    """Decoded finely enough for crops of up to `size` pixels."""
     # Three times the crop's side leaves enough pixels where the retina fills a third of the frame.
-    return crop_retina(read_photo(path, shortest_side=3 * size), size)
+    return find_retina(read_photo(path, shortest_side=3 * size))
+
+
+def read_crop(path: Path, size: int) -> Crop:
+    return read_retina(path, size).crop(size)
 
 
 def crop_retina(photo: np.ndarray, size: int) -> Crop:
-    """Cut the visible retina out of (H, W, 3) uint8 RGB and centre it in `size` pixels square."""
-    field = find_field_of_view(photo)
-    low = np.floor(field.box[:2]).astype(int)
-    high = np.ceil(field.box[2:]).astype(int)
-    visible = photo[low[1] : high[1], low[0] : high[0]]
-    extent = np.array(visible.shape[1::-1])
-    in_radii = extent / field.radii
-    width, height = np.maximum(1, np.rint(size * in_radii / in_radii.max())).astype(int)
-    left, top = (size - width) // 2, (size - height) // 2
-
-    pixels = np.zeros((size, size, 3), np.uint8)
-    pixels[top : top + height, left : left + width] = _resize(visible, width, height)
-    steps = np.arange(size) + 0.5
-    x = low[0] + (steps - left) * extent[0] / width
-    y = low[1] + (steps - top) * extent[1] / height
-    inside = field.contains(x[None, :], y[:, None], _RIM_MARGIN)
-    if inside.mean() < _MIN_FILL:
-        raise NoFieldOfViewError("the picture shows only a sliver of light; take it again")
-    return Crop(pixels * inside[..., None], inside)
+    return find_retina(photo).crop(size)
 
 
 def _resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
