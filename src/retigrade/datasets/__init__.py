@@ -3,7 +3,7 @@
 from retigrade.datasets.audit import audit, single_class_tables
 from retigrade.datasets.checking import Findings, check
 from retigrade.datasets.example import Example, class_counts
-from retigrade.datasets.labels import LabelTable, read_labels
+from retigrade.datasets.labels import LabelTable, read_labels, scan_split
 from retigrade.datasets.problems import Problem, raise_or_warn
 from retigrade.datasets.scale import Labelling, parse_label_map
 from retigrade.datasets.splits import (
@@ -31,5 +31,6 @@ __all__ = [
     "parse_label_map",
     "raise_or_warn",
     "read_labels",
+    "scan_split",
     "single_class_tables",
 ]

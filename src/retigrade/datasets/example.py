@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from retigrade.models import UNKNOWN, Task
@@ -19,6 +19,8 @@ class Example:
     group: str = ""
     split: str = ""
     table: Path = Path()
+    name: str = field(default="", compare=False)  # as the table spells it
+    subgroups: tuple[str, ...] = ()  # its cells in the columns of `Labelling.subgroups`
 
     def classes(self) -> list[int]:
         """Its class, or its findings."""

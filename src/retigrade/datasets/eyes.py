@@ -26,7 +26,7 @@ def paired_columns(header: Sequence[str]) -> Pairs:
 
 
 def one_row_each(
-    path: Path, table: Table, targets: Sequence[str], photos: PhotoIndex
+    path: Path, table: Table, targets: Sequence[str], photos: PhotoIndex, keep: Sequence[str] = ()
 ) -> Table | None:
     """None if the table has a row for each photograph already."""
     pairs = _with_roles(paired_columns(table.header), targets)
@@ -50,6 +50,8 @@ def one_row_each(
         raise RetigradeError(f"{path} names no photographs. Add an 'image' or a 'patient' column.")
     # Whatever is said of the whole patient must not pass for a label of one eye.
     kept = [place for role in ("group", "split") for place in columns_for(shared, role)]
+    asked = {place for name in keep for place in columns_named(shared, name)}
+    kept += sorted(asked - {*kept, image, patient, eye, *columns_for(shared, "label")})
     rows = []
     for row in table.rows:
         cells = {side: [row.cells[at[side]] for at in pairs.values()] for side in ("left", "right")}

@@ -1,8 +1,9 @@
 """Label tables as lists of examples, with a problem for each row that gives none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path, PureWindowsPath
 
 from retigrade.datasets.example import Example
@@ -34,6 +35,7 @@ class LabelTable:
     reading: str  # which columns were taken for what
     examples: tuple[Example, ...]
     problems: tuple[Problem, ...]
+    other_splits: int = 0  # rows that were not read, because one split was asked for
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class _Opened:
     photos: PhotoIndex
     roles: dict[str, int]  # `image` is always there
     labels: tuple[int | None, ...]  # None for a finding that this table lacks
+    subgroups: tuple[int, ...]
 
 
 def read_labels(
@@ -64,21 +67,10 @@ def scan_labels(
     """Read tables whose photographs lie under `images`, or else under each table's own folder."""
     if not paths:
         raise RetigradeError("No labels were given. Name a table, or a tree of class folders.")
-    if images is not None and not images.is_dir():
-        raise RetigradeError(f"--images {images} is not a folder. Check the path.")
     if len({path.resolve() for path in paths}) < len(paths):
         raise RetigradeError("A label table is given twice. Name each once.")
-    opened = [_open(path, labelling, images) for path in paths]
-    for i, name in enumerate(labelling.targets):
-        if all(each.labels[i] is None for each in opened):
-            hint = suggestion(name, (cell for each in opened for cell in each.sheet.table.header))
-            raise RetigradeError(f"No table has a column '{name}'. Check --target.{hint}")
-    columns = [(each.sheet.table, at) for each in opened for at in each.labels if at is not None]
-    scale = find_scale(
-        labelling,
-        [table.header[place] for table, place in columns],
-        [row.cells[place] for table, place in columns for row in table.rows if row.cells[place]],
-    )
+    opened = [_open(path, labelling, _photos_of(path, images)) for path in paths]
+    scale = _scale_of(opened, labelling)
     # `train.txt` beside `test.txt` are splits. A `train.csv` alone is just what it was called.
     named = [split_named_in(path.stem) for path in paths]
     splits = named if "train" in named and len(set(named)) > 1 and all(named) else [""] * len(paths)
@@ -93,8 +85,61 @@ def scan_labels(
     return tables
 
 
-def _open(path: Path, labelling: Labelling, images: Path | None) -> _Opened:
-    photos = PhotoIndex(path if path.is_dir() else images or path.parent)
+def scan_split(
+    path: Path,
+    labelling: Labelling,
+    images: Path | None,
+    choose: Callable[[list[str]], str | None],
+    listed: PhotoIndex | None = None,
+) -> LabelTable:
+    """Read one split of a table, to test the model `labelling.model` on.
+
+    `choose` gets the table's splits, and names one or None for all rows. With `listed`, names are
+    looked for there and not on disk.
+    """
+    on_disk = _photos_of(path, images)
+    photos = on_disk if listed is None or path.is_dir() else listed
+    if labelling.model and labelling.model.multilabel and not (labelling.targets or path.is_dir()):
+        findings = labelling.model.keys
+        header = open_labels(path, replace(labelling, targets=findings), photos).table.header
+        present = tuple(name for name in findings if columns_named(header, name))
+        labelling = replace(labelling, targets=present)
+    opened = replace(_open(path, labelling, photos), photos=listed or on_disk)
+    scale, table, place = (
+        _scale_of([opened], labelling),
+        opened.sheet.table,
+        opened.roles.get("split"),
+    )
+    cells = ["" if place is None else row.cells[place] for row in table.rows]
+    splits = {cell: parse_split(cell) if cell else "" for cell in set(cells)}
+    wanted = choose(sorted({split for split in splits.values() if split}))
+    # A cell that names no split is kept, to be reported.
+    kept = [not wanted or splits[cell] in (wanted, None) for cell in cells]
+    sheet = replace(opened.sheet, table=replace(table, rows=tuple(compress(table.rows, kept))))
+    read = _RowReader(replace(opened, sheet=sheet), scale, _source_names([path])[0], "").read()
+    return replace(read, other_splits=kept.count(False))
+
+
+def _photos_of(path: Path, images: Path | None) -> PhotoIndex:
+    if images is not None and not images.is_dir():
+        raise RetigradeError(f"--images {images} is not a folder. Check the path.")
+    return PhotoIndex(path if path.is_dir() else images or path.parent)
+
+
+def _scale_of(opened: Sequence[_Opened], labelling: Labelling) -> Scale:
+    for i, name in enumerate(labelling.targets):
+        if all(each.labels[i] is None for each in opened):
+            hint = suggestion(name, (cell for each in opened for cell in each.sheet.table.header))
+            raise RetigradeError(f"No table has a column '{name}'. Check --target.{hint}")
+    columns = [(each.sheet.table, at) for each in opened for at in each.labels if at is not None]
+    return find_scale(
+        labelling,
+        [table.header[place] for table, place in columns],
+        [row.cells[place] for table, place in columns for row in table.rows if row.cells[place]],
+    )
+
+
+def _open(path: Path, labelling: Labelling, photos: PhotoIndex) -> _Opened:
     sheet = open_labels(path, labelling, photos)
     header, targets = sheet.table.header, labelling.targets
     roles = find_roles(path, header, ("image", "patient", "eye", "group", "split"))
@@ -109,7 +154,14 @@ def _open(path: Path, labelling: Labelling, images: Path | None) -> _Opened:
     labels = tuple(only_column(path, header, places, "label", remedy) for places in found)
     if all(place is None for place in labels):
         raise missing_column(path, header, targets or ["grade"], remedy)
-    return _Opened(path, sheet, photos, roles, labels)
+    subgroups = []
+    for name in labelling.subgroups:
+        remedy = f"Check --subgroup.{suggestion(name, header)}"
+        place = only_column(path, header, columns_named(header, name), "subgroup", remedy)
+        if place is None:
+            raise missing_column(path, header, [name], remedy)
+        subgroups.append(place)
+    return _Opened(path, sheet, photos, roles, labels, tuple(subgroups))
 
 
 def _source_names(paths: Sequence[Path]) -> list[str]:
@@ -204,6 +256,8 @@ class _RowReader:
             group=cells.get("group", ""),
             split=split,
             table=self.opened.path,
+            name=cells["image"],
+            subgroups=tuple(row.cells[place] for place in self.opened.subgroups),
         )
 
     def _value(self, row: Row, place: int | None) -> int | None:

@@ -55,7 +55,7 @@ def open_labels(path: Path, labelling: Labelling, photos: PhotoIndex) -> Sheet:
     keys = set(map(header_key, table.header))
     if {"imageid", "imagepath", "patientdrlevel"} <= keys:  # DeepDRiD, whose paths are wrong
         table = _renamed(table, {"imagepath": ""})
-    if by_eye := one_row_each(path, table, targets, photos):
+    if by_eye := one_row_each(path, table, targets, photos, labelling.subgroups):
         if keywords := columns_named(by_eye.header, "diagnostic keywords"):
             labelled = _extended(by_eye, lambda cells: _odir_labels(cells[keywords[0]]))
             return Sheet(labelled, "ODIR's layout, with each eye's labels from its keywords")

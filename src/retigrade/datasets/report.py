@@ -53,13 +53,13 @@ def write_report(
         errors=ERRORS,
         headings=ERRORS | WARNINGS,
         shown=_SHOWN,
-        thumbnail=cache(_thumbnail),
+        thumbnail=cache(thumbnail),
     )
     with replacing(file) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _thumbnail(path: Path) -> str | None:
+def thumbnail(path: Path) -> str | None:
     """As a data URL."""
     try:
         photo = read_photo(path, shortest_side=_THUMBNAIL)

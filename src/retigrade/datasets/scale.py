@@ -41,6 +41,8 @@ class Labelling:
     refer_from: int | None = None
     overall: str | None = None
     meanings: Mapping[str, str] = field(default_factory=dict)
+    model: Task | None = None  # the task of a model that the labels are to test
+    subgroups: tuple[str, ...] = ()  # further columns to read
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,12 @@ def find_scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[st
     """The scale of `labels`: the cells that are not blank, in the columns named `headers`."""
     if labelling.kind != "multiclass":  # where `ungradable` may be what is to be learnt
         labels = [label for label in labels if _label_key(label) not in _NO_LABEL]
-    scale = _scale(labelling, headers, labels)
+    if labelling.model is None:
+        scale = _scale(labelling, headers, labels)
+    elif labelling.model.multilabel:
+        scale = _findings_of(labelling.model, labelling, headers, labels)
+    else:
+        scale = _classes_of(labelling.model, labelling, headers, labels)
     return replace(scale, classes=_NO_LABEL | dict(scale.classes))
 
 
@@ -97,6 +104,54 @@ def _scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[str]) 
         task = Task(kind=kind, classes=classes, refer_from=_cut(labelling, 2))
         return Scale(task, _lookup(_FLAG_WORDS), _FLAG_REMEDY)
     return _named(labelling, kind, labels)
+
+
+def _classes_of(
+    model: Task, labelling: Labelling, headers: Sequence[str], labels: Sequence[str]
+) -> Scale:
+    """The model's own classes, however few of them occur, or else just referable and not."""
+    if len(labelling.targets) > 1 or labelling.kind == "multilabel":
+        raise RetigradeError(
+            "The labels are findings, but the model gives one class for each photograph. Give "
+            "--target once, or choose another model."
+        )
+    count, keys = len(model.classes), set(map(_label_key, labels))
+    words = _lookup([meaning.split(" or ") for meaning in model.classes])
+    words |= _lookup(_GRADE_WORDS) if model.kind == "ordinal" and count == 5 else {}
+    words |= _lookup(_FLAG_WORDS) if count == 2 and model.refer_from == 1 else {}
+    words |= _lookup([[key] for key in model.keys])
+    # A lone 0, or two of the model's own names, is a part of its scale and not a scale of two.
+    part = keys <= words.keys() and keys != {"0", "1"} and not labelling.label_map
+    kind = labelling.kind or (model.kind if part else _kind(labelling, headers, labels))
+    if kind == "binary" and count > 2:
+        return _scale(replace(labelling, kind="binary"), headers, labels)
+    if any(number >= count for number in labelling.label_map.values()):
+        raise RetigradeError(f"--label-map can only give the model's classes, 0 to {count - 1}.")
+    if labelling.refer_from is not None:
+        model = model.model_copy(update={"refer_from": _cut(labelling, count)})
+    remedy = (
+        f"The model's classes are {', '.join(model.keys)}. Give each label of another scale one "
+        f"of their numbers, 0 to {count - 1}, in --label-map, or leave it blank if it is unknown."
+    )
+    return Scale(model, _keyed(labelling.label_map) or words, remedy)
+
+
+def _findings_of(
+    model: Task, labelling: Labelling, headers: Sequence[str], labels: Sequence[str]
+) -> Scale:
+    """Those of the model's findings that are labelled, or else just referable and not."""
+    known = {header_key(key): key for key in model.keys}
+    unknown = [name for name in labelling.targets or headers if header_key(name) not in known]
+    if not unknown:
+        meanings = dict(zip(model.keys, model.classes, strict=True))
+        targets = [known[header_key(name)] for name in labelling.targets or headers]
+        return _findings(replace(labelling, overall=model.overall, meanings=meanings), targets)
+    if (labelling.kind or _kind(labelling, headers, labels)) != "binary":
+        raise RetigradeError(
+            f"The model finds {', '.join(model.keys)}, and not '{unknown[0]}'. Give a column of 0 "
+            "and 1 for each finding, or a single one for whether to refer, and name it in --target."
+        )
+    return _scale(replace(labelling, kind="binary"), headers, labels)
 
 
 _FLAG_REMEDY = (
