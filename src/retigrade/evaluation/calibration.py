@@ -4,6 +4,8 @@ Class weights and label smoothing train a network to give skewed, flat probabili
 undo the first and the temperature the second.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import minimize
 
@@ -22,18 +24,29 @@ def log_losses(probabilities: np.ndarray, truth: np.ndarray, task: Task) -> np.n
 
 def fit_calibration(logits: np.ndarray, truth: np.ndarray, task: Task) -> Calibration:
     """Fit to held-out (N, classes) logits. Priors keep a small split from moving them far."""
+    as_they_are = Calibration(temperature=1, offsets=(0,) * logits.shape[1])
+    return refit(as_they_are, lambda own: log_losses(calibrated(logits, task, own), truth, task))
+
+
+def refit(
+    start: Calibration, losses: Callable[[Calibration], np.ndarray], with_temperature: bool = True
+) -> Calibration:
+    """The calibration with the least `losses`, under priors that are centred on `start`."""
 
     def calibration(values: np.ndarray) -> Calibration:
-        return Calibration(temperature=np.exp(values[0]), offsets=values[1:].tolist())
+        warming = np.exp(values[0])
+        offsets = np.array(start.offsets) / warming + values[1:]
+        return Calibration(temperature=start.temperature * warming, offsets=offsets.tolist())
+
+    count = max(1, len(losses(start)))
 
     def cost(values: np.ndarray) -> float:
-        losses = log_losses(calibrated(logits, task, calibration(values)), truth, task)
         # Normal priors, with standard deviations of 0.5 and 1.
-        return float((2 * values[0] ** 2 + values[1:] @ values[1:] / 2 + losses.sum()) / len(truth))
+        prior = 2 * values[0] ** 2 + values[1:] @ values[1:] / 2
+        return float((prior + losses(calibration(values)).sum()) / count)
 
-    start = np.zeros(1 + logits.shape[1])
-    bounds = [(-5, 5)] + [(None, None)] * logits.shape[1]
-    return calibration(minimize(cost, start, method="L-BFGS-B", bounds=bounds).x)
+    bounds = [(-5, 5) if with_temperature else (0, 0), *[(None, None)] * len(start.offsets)]
+    return calibration(minimize(cost, np.zeros(len(bounds)), method="L-BFGS-B", bounds=bounds).x)
 
 
 def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray, task: Task) -> Thresholds:
@@ -50,3 +63,16 @@ def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray, task: Task) -> 
             best = (2 * hits / (np.arange(1, len(hits) + 1) + hits[-1])).max()
             findings[key] = round(max(float(best) / 2, 0.1), 3)
     return Thresholds(findings=findings)
+
+
+def threshold_for(scores: np.ndarray, sensitivity: float) -> float:
+    """From positive cases' scores, the threshold that new ones reach at that rate on average.
+
+    A new case falls below the k-th lowest of n scores with a chance of k / (n + 1). The usual
+    quantile puts k at 1 + (n - 1)(1 - sensitivity), and so misses too many where n is small.
+    """
+    count = len(scores)
+    # Never so high that these cases themselves fall short.
+    place = min((count + 1) * (1 - sensitivity), int(count * (1 - sensitivity) + 1e-9) + 1)
+    threshold = np.interp(place, np.arange(1, count + 1), np.sort(scores))
+    return float(threshold) * (1 - 1e-9)  # a score that ties with it must pass, however it rounds

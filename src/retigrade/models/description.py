@@ -69,6 +69,24 @@ class Source(Record):
     counts: dict[str, tuple[int, ...]]  # photographs of each class or finding, by split
 
 
+class Calibrated(Record):
+    """What `calibrate` fitted a model to. Its figures are of those same photographs."""
+
+    parent: str  # as in the `model` column
+    software: str
+    data: str
+    sha256: str | None  # None for class folders
+    split: str | None
+    by: str
+    photographs: int
+    cases: int  # graded photographs, eyes or patients
+    referable: int
+    sensitivity_asked: Probability
+    threshold: Estimate
+    sensitivity: Estimate
+    specificity: Estimate
+
+
 class Provenance(Record):
     software: str
     starting_weights: str
@@ -79,6 +97,7 @@ class Provenance(Record):
     figures: tuple[Figures, ...]
     terms: str
     fingerprints: dict[str, tuple[str, ...]]  # of the photographs it learnt from, by split
+    calibrated: Calibrated | None = None
 
 
 class Description(Record):

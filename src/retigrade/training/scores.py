@@ -12,6 +12,7 @@ from retigrade.evaluation import (
     measure,
     metrics,
 )
+from retigrade.evaluation.predictions import given_and_present
 from retigrade.grading import Runtime, calibrated, decide
 from retigrade.models import Calibration, Figures, Task, Thresholds
 from retigrade.reporter import Reporter
@@ -64,14 +65,11 @@ def figures_by_source(
 def warn_of_collapse(figures: Sequence[Figures], task: Task, reporter: Reporter) -> None:
     """Say so if the labels that the model gives on all held-out photographs leave some out."""
     confusion = np.sum([part.confusion for part in figures if part.source is None], axis=0)
-    if task.multilabel:
-        given, present = confusion[:, 1::2].any(axis=1), confusion[:, 2:].any(axis=1)
-    else:
-        given, present = confusion.any(axis=0), confusion.any(axis=1)
+    given, present = given_and_present(confusion, task)
     if not task.multilabel and given.sum() == 1 and present.sum() > 1:
         reporter.warn(
             "The model has collapsed to one class: it gives every held-out photograph "
-            f"{task.title(given.argmax())}. Train for longer, on more photographs or from "
+            f"{task.title(int(given.argmax()))}. Train for longer, on more photographs or from "
             "pretrained weights."
         )
     elif missed := np.flatnonzero(present & ~given).tolist():

@@ -1,0 +1,71 @@
+"""`retigrade calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retigrade.cli.evaluate import By, OneTable, show_rows
+from retigrade.cli.gate import MinQuality, NoGate
+from retigrade.cli.grade import Unit
+from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task
+from retigrade.cli.terminal import Terminal, say
+from retigrade.datasets import parse_label_map
+
+
+def calibrate(
+    labels: OneTable,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The new model's folder.")],
+    images: Images = None,
+    model: Annotated[str, typer.Option(help="A bundled name or a model folder.")] = "dr",
+    split: Annotated[
+        str | None, typer.Option(help="train, val or test.", show_default="val, or all rows")
+    ] = None,
+    by: By = Unit.photo,
+    sensitivity: Annotated[
+        float, typer.Option(help="The share of referable cases to refer.")
+    ] = 0.9,
+    no_gate: NoGate = False,
+    min_quality: MinQuality = None,
+    target: Target = None,
+    task: Task = None,
+    label_map: LabelMap = None,
+    refer_from: ReferFrom = None,
+) -> None:
+    """Fit a model's probabilities and threshold to your own labelled photographs."""
+    from retigrade import evaluation  # which brings SciPy and matplotlib
+    from retigrade.evaluation.cases import UNITS
+    from retigrade.evaluation.outcome import spelt
+
+    with Terminal() as terminal:
+        fitted = evaluation.calibrate(
+            labels,
+            output,
+            images=images,
+            model=model,
+            split=split,
+            by=by.value,
+            sensitivity=sensitivity,
+            gate=not no_gate,
+            min_quality=min_quality,
+            target=target or (),
+            task=task.value if task else None,
+            label_map=parse_label_map(label_map) if label_map else None,
+            refer_from=refer_from,
+            reporter=terminal,
+        )
+    record = fitted.description.provenance.calibrated
+    assert record is not None
+    show_rows(
+        [f"{record.cases} graded {UNITS[by]}, {record.referable} referable", "(95% interval)"],
+        [
+            [f"threshold of p_refer for a sensitivity of {sensitivity:g}", spelt(record.threshold)],
+            ["sensitivity at it", spelt(record.sensitivity)],
+            ["specificity at it", spelt(record.specificity)],
+        ],
+    )
+    say(
+        "The intervals say how uncertain the threshold is, and the sensitivity that it will give; "
+        "more referable cases narrow them. Evaluate on other photographs than these."
+    )
+    say(f"Wrote {fitted.identity}. Use it with: retigrade grade PHOTOS --model {fitted.path}")

@@ -1,0 +1,43 @@
+"""`retigrade compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retigrade.cli.evaluate import show_rows
+from retigrade.cli.terminal import Terminal, say
+
+
+def compare(
+    folders: Annotated[
+        list[Path], typer.Argument(help="Folders that evaluate wrote. The first is the baseline.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A folder for the comparison.")
+    ] = None,
+) -> None:
+    """Put evaluations of the same photographs side by side, with paired intervals."""
+    from retigrade import evaluation  # which brings SciPy and matplotlib
+    from retigrade.evaluation.cases import UNITS
+    from retigrade.evaluation.outcome import spelt
+    from retigrade.evaluation.scorer import titles_for
+
+    with Terminal() as terminal:
+        found = evaluation.compare(folders, output, reporter=terminal)
+    first = next(iter(found.models))
+    header = [f"{found.cases} {UNITS[found.by]} (95% interval)", *found.models]
+    rows = [
+        [
+            name,
+            *(spelt(own[name]) for own in found.metrics.values()),
+            *(spelt(own[name], "+") for own in found.differences.values()),
+        ]
+        for name in titles_for(found.task)
+    ]
+    show_rows(
+        [*header, *(f"{name} - {first}" for name in found.differences)],
+        [["model", *found.models.values()], *rows],
+    )
+    if output:
+        say(f"See {output / 'comparison.html'}")

@@ -1,0 +1,122 @@
+"""`retigrade evaluate`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Column, Table
+
+from retigrade.cli.gate import MinQuality, NoGate
+from retigrade.cli.grade import Unit
+from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task
+from retigrade.cli.terminal import Terminal, plain, say, show
+from retigrade.datasets import parse_label_map
+
+if TYPE_CHECKING:
+    from retigrade.evaluation import Evaluation
+
+OneTable = Annotated[Path, typer.Argument(help="A label table, or a tree of class folders.")]
+By = Annotated[Unit, typer.Option(help="What gets one decision.")]
+
+
+def evaluate(
+    labels: OneTable,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the report.")],
+    images: Images = None,
+    model: Annotated[
+        str | None, typer.Option(help="A bundled name or a model folder.", show_default="dr")
+    ] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="Score this table, as grade writes one, and run no model.")
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(help="train, val or test.", show_default="all rows")
+    ] = None,
+    by: By = Unit.photo,
+    subgroup: Annotated[
+        list[str] | None, typer.Option(help="A column to break the figures down by; repeatable.")
+    ] = None,
+    shifts: Annotated[
+        bool,
+        typer.Option(
+            "--shifts", help="Also score under changes of light and camera: 20 more passes."
+        ),
+    ] = False,
+    no_gate: NoGate = False,
+    min_quality: MinQuality = None,
+    target: Target = None,
+    task: Task = None,
+    label_map: LabelMap = None,
+    refer_from: ReferFrom = None,
+) -> None:
+    """Measure a model, or anyone's predictions, against labels, with intervals and a report."""
+    from retigrade import evaluation  # which brings SciPy and matplotlib
+
+    with Terminal() as terminal:
+        found = evaluation.evaluate(
+            labels,
+            output,
+            images=images,
+            model=model,
+            predictions=predictions,
+            split=split,
+            by=by.value,
+            subgroups=subgroup or (),
+            shifts=shifts,
+            gate=not no_gate,
+            min_quality=min_quality,
+            target=target or (),
+            task=task.value if task else None,
+            label_map=parse_label_map(label_map) if label_map else None,
+            refer_from=refer_from,
+            reporter=terminal,
+        )
+    _show(found)
+    say(f"See {output / 'report.html'}")
+
+
+def show_rows(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    columns = (Column(plain(name), overflow="fold") for name in header)
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(plain, row))
+    show(plain(""))
+    show(table)
+
+
+def _show(found: "Evaluation") -> None:
+    from retigrade.evaluation.cases import UNITS
+    from retigrade.evaluation.outcome import spelt
+    from retigrade.evaluation.scorer import titles_for
+
+    counts, task, unit = found.counts, found.task, UNITS[found.by]
+    rows = _sum(counts, "photographs", "other_splits", "unlabelled", "repeated", "missing")
+    statuses = _sum(counts, "graded", "ungradable", "not_fundus", "unreadable")
+    show(plain(f"{counts['rows']} rows of labels: {rows}. Of the photographs: {statuses}."))
+    show(plain(f"The labels refer {found.rules['labels']}."))
+    show(plain(f"The model refers {found.rules['model']}."))
+    show_rows(
+        [f"{counts['cases']} {unit}", f"{found.model['name']} (95% interval)"],
+        ([name, spelt(found.metrics[name])] for name in titles_for(task)),
+    )
+    names = ("recall", "specificity", "auc")
+    classes = enumerate(found.scores.classes.values())
+    show_rows(["", *names], ([task.title(i), *(spelt(c[n]) for n in names)] for i, c in classes))
+    names = ("sensitivity", "specificity", "referable_auc")
+    shifts = [
+        (name, {f"{x:g}": own for x, own in curve.items()}) for name, curve in found.shifts.items()
+    ]
+    for heading, parts in [*found.subgroups.items(), *shifts]:
+        show_rows(
+            [heading, unit, *names],
+            (
+                [level, own.cases, *(spelt(own.metrics[name]) for name in names)]
+                for level, own in parts.items()
+            ),
+        )
+
+
+def _sum(counts: Mapping[str, int], *names: str) -> str:
+    words = {"other_splits": "in other splits"}
+    return ", ".join(f"{counts[n]} {words.get(n, n)}" for n in names if counts[n])

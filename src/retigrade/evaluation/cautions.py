@@ -1,0 +1,72 @@
+"""What a reader of the figures must be told."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from retigrade.evaluation.answers import Answers
+from retigrade.evaluation.bootstrap import Scores
+from retigrade.evaluation.predictions import given_and_present
+from retigrade.evaluation.scales import only_referral, referral_rule
+from retigrade.models import Task
+from retigrade.reporter import Reporter
+
+_FEW_GROUPS = 30
+
+
+class Recorder:
+    """Passes everything on, and keeps the warnings for the report."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self.warnings: list[str] = []
+
+    def note(self, text: str) -> None:
+        self._reporter.note(text)
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+        self._reporter.warn(text)
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        self._reporter.progress(stage, done, total)
+
+
+def of_rules(labels: Task, model: Task) -> Iterator[str]:
+    ours, theirs = referral_rule(labels), referral_rule(model)
+    if only_referral(labels, model):
+        graded = " If they are grades, give --task ordinal." * (model.kind == "ordinal")
+        yield (
+            f"The labels have two classes, so they are taken to say whether to refer ({ours}). "
+            f"The model refers {theirs}, and only that decision is used.{graded}"
+        )
+    elif ours != theirs:
+        yield f"The rules differ. The labels refer {ours}, and the model refers {theirs}."
+
+
+def of_scores(scores: Scores, task: Task, answers: Answers) -> Iterator[str]:
+    groups = len(set(answers.groups))
+    if groups < _FEW_GROUPS:
+        yield f"With only {groups} patients or groups, some intervals may be too narrow."
+    if not scores.graded:
+        yield "Nothing was graded, so all but the figures of the decision are undefined."
+        return
+    given, present = given_and_present(np.array(scores.confusion), task)
+    if not task.multilabel and present.sum() == 1:
+        yield (
+            f"The graded cases have one class, {_titles(present, task)}, so kappa, AUC and "
+            "the macro averages are undefined."
+        )
+        return
+    if not task.multilabel and given.sum() == 1:
+        yield f"The model has collapsed to one class: it always gives {_titles(given, task)}."
+    elif missed := _titles(present & ~given, task):
+        yield f"The model never predicts {missed}. Macro precision counts that as 0."
+    if absent := _titles(given & ~present, task):
+        yield (
+            f"No graded case has {absent}, which the model predicts. Macro recall counts that as 0."
+        )
+
+
+def _titles(outputs: np.ndarray, task: Task) -> str:
+    return ", ".join(task.title(i) for i in task.columns.values() if outputs[i])

@@ -1,0 +1,137 @@
+"""The pages that `evaluate` and `compare` write. Each is one file that opens offline."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from retigrade.datasets.report import thumbnail
+from retigrade.evaluation import plots
+from retigrade.evaluation.answers import Answers
+from retigrade.evaluation.bootstrap import RESAMPLES
+from retigrade.evaluation.cases import UNITS, Cases
+from retigrade.evaluation.outcome import Evaluation, spelt
+from retigrade.evaluation.predictions import Predictions
+from retigrade.evaluation.scorer import titles_for
+from retigrade.evaluation.shifts import SHIFTS
+from retigrade.files import replacing
+from retigrade.grading import Grader
+from retigrade.models import UNKNOWN, Task
+from retigrade.photos import PhotoIndex
+
+_WORST = 12
+
+
+@dataclass(frozen=True)
+class _Error:
+    name: str
+    picture: str | None
+    truth: str
+    label: str
+    p_refer: float
+    decision: str
+
+
+def write_page(file: Path, template: str, **values: object) -> None:
+    pages = Environment(
+        loader=PackageLoader(__package__, "pages"),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=StrictUndefined,
+    )
+    pages.filters["spelt"] = spelt
+    page = pages.get_template(template).render(
+        software=f"retigrade {version('retigrade')}", resamples=RESAMPLES, **values
+    )
+    with replacing(file) as draft:
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def write_report(
+    file: Path,
+    evaluation: Evaluation,
+    answers: Answers,
+    cases: Cases,
+    grader: Grader | None,
+    images: Path | None,
+) -> None:
+    task, predictions, titles = evaluation.task, cases.predictions, titles_for(evaluation.task)
+    index = PhotoIndex(images) if images else None
+
+    def picture(i: int) -> str | None:
+        """Predictions need no photographs, but these may be at hand."""
+        example = answers.examples[i]
+        beside = [example.table.parent / own / example.name for own in ("", "images")]
+        found = index.find(example.name) if index and not grader else []
+        places = found if len(found) == 1 else [example.path, *beside]
+        return next(filter(None, (thumbnail(path) for path in places)), None)
+
+    worst = [
+        _Error(
+            cases.names[i],
+            picture(cases.members[i][0]),
+            _in_words(predictions.truth[i], task),
+            _in_words(predictions.labels[i], task),
+            predictions.p_refer[i],
+            cases.decisions[i],
+        )
+        for i in worst_errors(predictions, task)[:_WORST]
+    ]
+    of_label = "qwk" if task.kind == "ordinal" else "auc"
+    ordinal = ["off_by_two"] * (task.kind == "ordinal")
+    curves = [["sensitivity", "specificity", "referable_auc", "coverage"]]
+    curves.append([of_label, "accuracy", *ordinal, "ece"])
+    write_page(
+        file,
+        "report.html",
+        **vars(evaluation),
+        unit=UNITS[evaluation.by],
+        titles=titles,
+        brief=["coverage", "sensitivity", "specificity", "referable_auc", of_label],
+        described=grader.folder.description if grader else None,
+        true_counts=[_count(predictions, task, i) for i in range(len(task.classes))],
+        referrals=_referrals(cases, task),
+        roc=plots.roc(predictions, task, evaluation.scores),
+        reliability=plots.reliability(predictions, task),
+        curves=[plots.shift_curves(evaluation.shifts, own) for own in curves if evaluation.shifts],
+        units={name: shift.unit for name, shift in SHIFTS.items()},
+        worst=worst,
+    )
+
+
+def worst_errors(predictions: Predictions, task: Task) -> np.ndarray:
+    """Missed referrals first, then by how wrong the label is, then by how sure the model was."""
+    truth, referable = predictions.truth, predictions.referable(task)
+    if task.multilabel:
+        wrong = ((truth != predictions.labels) & (truth != UNKNOWN)).sum(axis=1)
+    else:
+        wrong = np.abs(truth - predictions.labels).clip(max=None if task.kind == "ordinal" else 1)
+    missed = (referable == 1) & ~predictions.refer
+    needless = (referable == 0) & predictions.refer
+    order = np.lexsort((-np.abs(referable.clip(0) - predictions.p_refer), -wrong, ~missed))
+    return order[(predictions.graded & (missed | needless | (wrong > 0)))[order]]
+
+
+def _in_words(label: np.ndarray, task: Task) -> str:
+    if task.multilabel:
+        return ", ".join(task.title(i) for i in np.flatnonzero(label == 1).tolist()) or "none"
+    return task.title(int(label))
+
+
+def _count(predictions: Predictions, task: Task, output: int) -> int:
+    truth = predictions.truth
+    return int((truth[:, output] == 1 if task.multilabel else truth == output).sum())
+
+
+def _referrals(cases: Cases, task: Task) -> dict[str, dict[str, int]]:
+    """Cases by truth and decision."""
+    referable, decisions = cases.predictions.referable(task), np.array(cases.decisions)
+    names = ["refer", "retake", *["incomplete"] * ("incomplete" in decisions), "no_refer"]
+    rows = {"Referable": 1, "Not referable": 0, "Not known": UNKNOWN}
+    return {
+        title: {name: int(((referable == side) & (decisions == name)).sum()) for name in names}
+        for title, side in rows.items()
+        if side != UNKNOWN or side in referable
+    }

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from scipy.stats import binomtest, norm
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from retigrade.evaluation import Predictions
+from retigrade.evaluation.bootstrap import Bootstrap, resamples, score
+from retigrade.evaluation.calibration import threshold_for
+from retigrade.evaluation.plots import roc_points
+from retigrade.models import Task
+
+BINARY = Task(kind="binary", classes=("well", "ill"), refer_from=1)
+
+
+def binormal(rng, patients, copies=1, jitter=0.0):
+    """Scores two standard deviations apart, with the true probabilities, referred at the middle."""
+    groups = np.arange(patients).repeat(copies)
+    truth = rng.integers(2, size=patients)[groups]
+    seen = 2 * truth - 1 + rng.normal(size=patients)[groups] + rng.normal(0, jitter, len(groups))
+    p = 1 / (1 + np.exp(-2 * seen))
+    return Predictions(truth, (p > 0.5).astype(int), np.stack([1 - p, p], 1), p, p > 0.5, groups)
+
+
+def test_intervals_hold_the_truth_95_times_in_100():
+    rng, right = np.random.default_rng(0), norm.cdf(1)
+    truth = {"sensitivity": right, "accuracy": right, "kappa": 2 * right - 1, "referable_ece": 0}
+    truth["referable_auc"] = norm.cdf(2**0.5)
+    runs = [Bootstrap(binormal(rng, 150, copies=2), BINARY) for _ in range(150)]
+    held = {
+        name: np.mean([(e := run.estimate((name, None))).low <= value <= e.high for run in runs])
+        for name, value in truth.items()
+    }
+    assert held == pytest.approx(dict.fromkeys(truth, 0.95), abs=0.05)
+
+
+def test_four_near_copies_for_each_patient_double_the_width():
+    rng = np.random.default_rng(0)
+    alike, apart = (
+        score(sample, BINARY).metrics
+        for sample in (binormal(rng, 500, copies=4, jitter=0.02), binormal(rng, 2000))
+    )
+    for name in ("accuracy", "qwk", "referable_auc", "sensitivity"):
+        ratio = (alike[name].high - alike[name].low) / (apart[name].high - apart[name].low)
+        assert ratio == pytest.approx(2, abs=0.35)
+
+
+def test_a_resample_is_scored_as_its_repeated_cases_would_be():
+    sample = binormal(np.random.default_rng(0), 40, copies=3)
+    times = next(resamples(sample.groups))[:, 7].astype(int)
+    assert times.sum() == 120
+    assert (times.reshape(40, 3) == times[::3, None]).all()
+    expected = roc_auc_score(sample.truth.repeat(times), sample.p_refer.repeat(times))
+    assert Bootstrap(sample, BINARY).samples["referable_auc", None][7] == pytest.approx(expected)
+
+
+def test_a_perfect_share_has_the_exact_interval_of_its_patients():
+    sample = binormal(np.random.default_rng(0), 40, copies=3)
+    found = sample.take(sample.refer)
+    patients = int(found.truth.sum()) // 3
+    low = score(found, BINARY).metrics["sensitivity"].low
+    assert low == pytest.approx(binomtest(patients, patients).proportion_ci().low)
+
+
+def test_a_share_has_wilson_s_interval_for_its_patients_and_not_their_copies():
+    sample = binormal(np.random.default_rng(0), 60, copies=3)
+    hits = sample.refer[sample.truth == 1][::3]
+    expected = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
+    found = score(sample, BINARY).metrics["sensitivity"]
+    assert (found.low, found.high) == pytest.approx(expected, abs=0.01)
+
+
+def test_the_roc_curve_is_scikit_learn_s():
+    sample = binormal(np.random.default_rng(0), 100)
+    scores = sample.p_refer.round(1)
+    expected = roc_curve(sample.truth, scores, drop_intermediate=False)[:2]
+    assert np.allclose(roc_points(sample.truth, scores), expected)
+
+
+@pytest.mark.parametrize(("count", "asked"), [(20, 0.9), (53, 0.9), (53, 0.95), (100, 0.8)])
+def test_a_threshold_gives_new_cases_the_sensitivity_asked_on_average(count, asked):
+    samples = np.random.default_rng(0).random((3000, count))
+    cuts = np.array([threshold_for(scores, asked) for scores in samples])
+    assert 1 - cuts.mean() == pytest.approx(asked, abs=0.004)  # the scores are uniform
+    assert ((samples >= cuts[:, None]).mean(axis=1) >= asked).all()
+
+
+def test_scores_that_tie_with_the_threshold_are_referred():
+    assert 0.29 < threshold_for(np.array([0.1] + [0.3] * 10 + [0.9] * 20), 0.9) <= 0.3
