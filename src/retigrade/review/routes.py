@@ -1,6 +1,7 @@
 """The routes behind the page. Only the export is public; the others change with the page."""
 
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -40,11 +41,12 @@ _LETTER_POLICY = (
 def export_routes(station: Callable[[], Station]) -> APIRouter:
     routes = APIRouter(prefix="/v1")
     tables: dict[str, Any] = {media_type: {} for media_type in _TABLES.values()}
+    one_at_a_time = threading.Lock()  # each holds every review in memory
 
     @routes.get("/labels", response_class=Response, responses={200: {"content": tables}})
     def labels(format: Literal["csv", "xlsx"] = "csv") -> Response:
         """The graders' reviews, as a label table for check, train, evaluate and calibrate."""
-        with tempfile.TemporaryDirectory(prefix="retigrade-") as folder:
+        with one_at_a_time, tempfile.TemporaryDirectory(prefix="retigrade-") as folder:
             file = Path(folder) / f"reviews.{format}"
             export_labels(station(), file)
             saved_as = {"Content-Disposition": f'attachment; filename="{file.name}"'}

@@ -34,11 +34,14 @@ def worklist(record: Transaction, search: Search) -> dict[str, Any]:
     rows = database.execute(
         f"SELECT id, summary FROM {matches} ORDER BY rank, p_refer DESC, date, id LIMIT ? OFFSET ?",
         (*values, search.limit, search.offset),
-    )
+    ).fetchall()
+    total = len(rows)
+    if search.offset or total == search.limit:  # else the search has seen them all already
+        (total,) = database.execute(f"SELECT count(*) FROM {matches}", values).fetchone()
     to_review = database.execute("SELECT rank, count(*) FROM visits WHERE done = 0 GROUP BY rank")
     return {
         "visits": [{"id": visit} | json.loads(summary) for visit, summary in rows],
-        "total": database.execute(f"SELECT count(*) FROM {matches}", values).fetchone()[0],
+        "total": total,
         "open": dict.fromkeys(ORDER, 0) | {ORDER[rank]: count for rank, count in to_review},
     }
 

@@ -13,23 +13,40 @@ function told({ kind, model, old, new: now }, scale) {
     return [words, before, review.note && h("small", {}, review.note)];
   }
   if (kind === "named") {
-    const changes = Object.keys(now).map((name) => `${name} ${old[name] ?? "none"} → ${now[name] ?? "none"}`);
+    const changes = Object.keys(now).map(
+      (name) => `${name} ${old[name] ?? "none"} → ${now[name] ?? "none"}`,
+    );
     return `Named: ${changes.join(", ") || "as before"}`;
   }
   return { added: `Read by ${model}`, regraded: `Read again by ${model}` }[kind] ?? `File ${kind}`;
 }
 
 export function otherVisits({ others }, scale) {
-  const rows = others.map((visit) => h(
-    "tr",
-    {},
-    h("th", { scope: "row", class: "unbroken" }, h("a", { href: `#/visit/${visit.id}` }, visit.date)),
-    [badge(visit.outcome), eyeCell(visit.eyes.right, scale), eyeCell(visit.eyes.left, scale), progress(visit)]
-      .map((cell) => h("td", {}, cell)),
-  ));
-  return h("section", { class: "card" }, h("h2", {}, "Other visits"), rows.length
-    ? table(["Visit", "Decision", "Right eye", "Left eye", "Reviewed"], rows)
-    : h("p", { class: "quiet" }, "None on record."));
+  const rows = others.map((visit) =>
+    h(
+      "tr",
+      {},
+      h(
+        "th",
+        { scope: "row", class: "unbroken" },
+        h("a", { href: `#/visit/${visit.id}` }, visit.date),
+      ),
+      [
+        badge(visit.outcome),
+        eyeCell(visit.eyes.right, scale),
+        eyeCell(visit.eyes.left, scale),
+        progress(visit),
+      ].map((cell) => h("td", {}, cell)),
+    ),
+  );
+  return h(
+    "section",
+    { class: "card" },
+    h("h2", {}, "Other visits"),
+    rows.length
+      ? table(["Visit", "Decision", "Right eye", "Left eye", "Reviewed"], rows)
+      : h("p", { class: "quiet" }, "None on record."),
+  );
 }
 
 export function events({ items }, scale) {
@@ -37,9 +54,19 @@ export function events({ items }, scale) {
     .flatMap((item) => item.history.map((event) => ({ ...event, name: item.name })))
     .sort((a, b) => a.at.localeCompare(b.at))
     .reverse()
-    .map((event) => h("tr", {},
-      h("td", { class: "unbroken" }, moment(event.at), h("small", {}, event.grader)),
-      h("td", {}, event.name),
-      h("td", {}, told(event, scale))));
-  return h("section", { class: "card" }, h("h2", {}, "Record"), table(["When", "Photograph", "What"], rows));
+    .map((event) =>
+      h(
+        "tr",
+        {},
+        h("td", { class: "unbroken" }, moment(event.at), h("small", {}, event.grader)),
+        h("td", {}, event.name),
+        h("td", {}, told(event, scale)),
+      ),
+    );
+  return h(
+    "section",
+    { class: "card" },
+    h("h2", {}, "Record"),
+    table(["When", "Photograph", "What"], rows),
+  );
 }

@@ -12,10 +12,12 @@ export async function askIdentity(item) {
     field("Date", h("input", { name: "date", type: "date", value: item.date, required: true })),
     field("Camera", text("camera")),
   ]);
-  return answer && {
-    patient: answer.patient.trim() || null,
-    eye: answer.eye === "unknown" ? null : answer.eye,
-    date: answer.date,
-    camera: answer.camera.trim() || null,
-  };
+  return (
+    answer && {
+      patient: answer.patient.trim() || null,
+      eye: answer.eye === "unknown" ? null : answer.eye,
+      date: answer.date,
+      camera: answer.camera.trim() || null,
+    }
+  );
 }

@@ -29,7 +29,11 @@ const HELP = {
 export function showKeys() {
   const sections = Object.entries(HELP).map(([title, keys]) => {
     const rows = Object.entries(keys).map(([names, meaning]) => [
-      h("dt", {}, names.split(" ").map((name) => h("kbd", {}, name))),
+      h(
+        "dt",
+        {},
+        names.split(" ").map((name) => h("kbd", {}, name)),
+      ),
       h("dd", {}, meaning),
     ]);
     return h("section", {}, h("h3", {}, title), h("dl", {}, rows));

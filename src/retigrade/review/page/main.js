@@ -14,15 +14,18 @@ const main = document.querySelector("main");
 const passed = new Set(); // visits left with "Next visit" since the worklist was last shown
 let [leaving, onKey, scale] = [new AbortController(), null, null];
 
-async function route() {
+/** No key may reach the last patient while the next one loads. */
+function leave() {
   leaving.abort();
+  fill(main);
+  onKey = null;
+}
+
+async function route() {
+  leave();
   const { signal } = (leaving = new AbortController());
   const [, name, id] = location.hash.split("/");
   const view = { visit: showVisit, quality: showQuality }[name] ?? showWorklist;
-  // No key may reach the last patient while the next one loads.
-  fill(main);
-  onKey = null;
-  dismiss();
   if (view === showWorklist) passed.clear();
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = (link.hash === "#/quality") === (view === showQuality) ? "page" : null;
@@ -50,12 +53,15 @@ function go(hash) {
 }
 
 async function openNext(after) {
+  leave();
+  dismiss();
   passed.add(after);
-  const id = await nextVisit(passed);
-  if (!id) announce("No further visit to review.");
+  const id = await nextVisit(passed).catch((error) => complain(error.message));
+  if (id === null) announce("No further visit to review.");
   await go(id ? `#/visit/${id}` : "#/");
 }
 
+window.addEventListener("hashchange", dismiss);
 window.addEventListener("hashchange", route);
 window.addEventListener("unhandledrejection", ({ reason }) => complain(reason.message));
 document.querySelector("#keys").addEventListener("click", showKeys);

@@ -7,7 +7,11 @@ const banner = document.querySelector("#alert");
 export function complain(...lines) {
   fill(
     banner,
-    h("div", {}, lines.map((line) => h("p", {}, line))),
+    h(
+      "div",
+      {},
+      lines.map((line) => h("p", {}, line)),
+    ),
     h("button", { onclick: dismiss }, "Dismiss"),
   );
 }

@@ -6,11 +6,26 @@ import { percent } from "./words.js";
 
 // Each rate's name, what it counts, out of what, and its meaning.
 const RATES = [
-  ["Referred", "referred", "photographs", "By the grader's decision, or the model's until there is one."],
+  [
+    "Referred",
+    "referred",
+    "photographs",
+    "By the grader's decision, or the model's until there is one.",
+  ],
   ["Retakes", "retakes", "photographs", "Likewise."],
-  ["Same decision", "same_decision", "reviewed", "Reviews that agree with the model on refer, no referral or retake."],
+  [
+    "Same decision",
+    "same_decision",
+    "reviewed",
+    "Reviews that agree with the model on refer, no referral or retake.",
+  ],
   ["Same grade", "same_label", "both_labelled", "Where both the grader and the model gave one."],
-  ["Missed by the model", "referred_blind", "read_blind", "Sampled negatives that a grader referred without having seen the model's answer."],
+  [
+    "Missed by the model",
+    "referred_blind",
+    "read_blind",
+    "Sampled negatives that a grader referred without having seen the model's answer.",
+  ],
 ];
 
 function rate(counts, [, part, whole]) {
@@ -23,19 +38,57 @@ export async function showQuality({ signal, show }) {
   const { rows, total, sample } = await get("/review/assurance", { signal });
   const download = (format, text) =>
     h("a", { class: "button", href: `/v1/labels?format=${format}`, download: true }, text);
-  const body = rows.map((row) => h("tr", {},
-    h("th", { scope: "row", class: "unbroken" }, row.month),
-    h("td", {}, row.camera ?? h("span", { class: "quiet" }, "Not recorded")),
-    h("td", {}, row.photographs.toLocaleString("en")),
-    RATES.map((each) => h("td", {}, rate(row, each)))));
-  show(h("div", { class: "sheet" },
-    h("div", { class: "heading" },
-      h("div", {}, h("h1", {}, "Quality assurance"),
-        h("p", { class: "quiet" }, `Rates count photographs. ${percent(sample)} of negatives are drawn to be read blind.`)),
-      h("div", { class: "tools" }, download("csv", "Export reviews as CSV"), download("xlsx", "Export as Excel"))),
-    h("div", { class: "tiles" }, RATES.map((each) => h("div", { class: "card" }, h("span", {}, each[0]), rate(total, each)))),
-    h("div", { class: "card" }, rows.length
-      ? table(["Month", "Camera", "Photographs", ...RATES.map(([name]) => name)], body)
-      : h("div", { class: "empty" }, h("h2", {}, "No photographs yet"))),
-    h("dl", { class: "legend" }, RATES.map(([name, , , meaning]) => [h("dt", {}, name), h("dd", {}, meaning)]))));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row", class: "unbroken" }, row.month),
+      h("td", {}, row.camera ?? h("span", { class: "quiet" }, "Not recorded")),
+      h("td", {}, row.photographs.toLocaleString("en")),
+      RATES.map((each) => h("td", {}, rate(row, each))),
+    ),
+  );
+  show(
+    h(
+      "div",
+      { class: "sheet" },
+      h(
+        "div",
+        { class: "heading" },
+        h(
+          "div",
+          {},
+          h("h1", {}, "Quality assurance"),
+          h(
+            "p",
+            { class: "quiet" },
+            `Rates count photographs. ${percent(sample)} of negatives are drawn to be read blind.`,
+          ),
+        ),
+        h(
+          "div",
+          { class: "tools" },
+          download("csv", "Export reviews as CSV"),
+          download("xlsx", "Export as Excel"),
+        ),
+      ),
+      h(
+        "div",
+        { class: "tiles" },
+        RATES.map((each) => h("div", { class: "card" }, h("span", {}, each[0]), rate(total, each))),
+      ),
+      h(
+        "div",
+        { class: "card" },
+        rows.length
+          ? table(["Month", "Camera", "Photographs", ...RATES.map(([name]) => name)], body)
+          : h("div", { class: "empty" }, h("h2", {}, "No photographs yet")),
+      ),
+      h(
+        "dl",
+        { class: "legend" },
+        RATES.map(([name, , , meaning]) => [h("dt", {}, name), h("dd", {}, meaning)]),
+      ),
+    ),
+  );
 }

@@ -14,7 +14,12 @@ let signingIn = null;
 
 async function signIn() {
   for (let hint = "Whoever runs this server has it."; ; hint = "That is not the token.") {
-    const input = h("input", { name: "token", type: "password", required: true, pattern: "[!-~]+" });
+    const input = h("input", {
+      name: "token",
+      type: "password",
+      required: true,
+      pattern: "[!-~]+",
+    });
     const content = [field("Token", input), h("p", { class: "quiet" }, hint)];
     const answer = await ask("Sign in", content, { accept: "Sign in", cancel: null });
     if (!answer) continue;

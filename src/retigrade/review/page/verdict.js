@@ -18,16 +18,30 @@ function modelLine({ answer, reason, quality, model }, scale) {
   ];
   const said = !answer
     ? [badge("blinded"), h("span", {}, "Withheld until you have graded")]
-    : [badge(outcomeOf(answer)), h("strong", {}, answer.label === null ? capital(reason) : scale.name(answer.label))];
-  return h("p", { class: "line" }, h("span", { class: "who", title: model }, "Model"), said,
-    h("span", { class: "quiet figures" }, figures.filter(Boolean).join(" · ")));
+    : [
+        badge(outcomeOf(answer)),
+        h("strong", {}, answer.label === null ? capital(reason) : scale.name(answer.label)),
+      ];
+  return h(
+    "p",
+    { class: "line" },
+    h("span", { class: "who", title: model }, "Model"),
+    said,
+    h("span", { class: "quiet figures" }, figures.filter(Boolean).join(" · ")),
+  );
 }
 
 function reviewLine({ review }, scale) {
-  if (!review) return null;
-  return h("p", { class: "line reviewed" }, h("span", { class: "who" }, "Grader"),
-    badge(outcomeOf(review)), h("strong", {}, reviewWords(review, scale)),
-    h("span", { class: "quiet figures" }, `${review.grader}, ${moment(review.at)}`));
+  const who = h("span", { class: "who" }, "Grader");
+  if (!review) return h("p", { class: "line quiet" }, who, "Not yet reviewed");
+  return h(
+    "p",
+    { class: "line reviewed" },
+    who,
+    badge(outcomeOf(review)),
+    h("strong", {}, reviewWords(review, scale)),
+    h("span", { class: "quiet figures" }, `${review.grader}, ${moment(review.at)}`),
+  );
 }
 
 function choice(item, scale, { key: label, short, meaning }, place) {
@@ -44,7 +58,13 @@ function choice(item, scale, { key: label, short, meaning }, place) {
       "data-key": digit < 10 && digit,
     }),
     h("span", { class: "name" }, digit < 10 && h("kbd", {}, digit), short),
-    chance != null && h("span", { class: "chance" }, h("meter", { value: chance, "aria-hidden": true }), percent(chance)),
+    chance != null &&
+      h(
+        "span",
+        { class: "chance" },
+        h("meter", { value: chance, "aria-hidden": true }),
+        percent(chance),
+      ),
   );
 }
 
@@ -57,35 +77,81 @@ export function verdictForm(item, scale, save) {
     save({ action, label: action === "override" ? label : null, refer, note });
   }
   // With findings, none ticked is an answer too, but Enter alone must not give it by accident.
-  const none = scale.findings && h("label", { class: "choice" },
-    h("input", { type: "checkbox", name: "none", "data-key": 0, checked: item.review?.label === "none" }),
-    h("span", { class: "name" }, h("kbd", {}, 0), "No finding"));
+  const none =
+    scale.findings &&
+    h(
+      "label",
+      { class: "choice" },
+      h("input", {
+        type: "checkbox",
+        name: "none",
+        "data-key": 0,
+        checked: item.review?.label === "none",
+      }),
+      h("span", { class: "name" }, h("kbd", {}, 0), "No finding"),
+    );
   function onchange({ target } = {}) {
     const boxes = [...form.querySelectorAll(".choice input")];
     if (target?.type === "checkbox") {
       for (const box of boxes) if (box.name !== target.name) box.checked = false;
     }
     submit.disabled = !boxes.some((box) => box.checked);
+    if (!target?.closest(".choice")) return;
+    form.querySelector(".primary")?.classList.remove("primary");
+    submit.classList.toggle("primary", !submit.disabled);
   }
   const { review } = item;
   const submit = h("button", {}, "Save grade", key("↵"));
   const form = h(
     "form",
-    { class: "verdict", autocomplete: "off", onchange, onsubmit(event) {
-      event.preventDefault();
-      send("override");
-    } },
+    {
+      class: "verdict",
+      autocomplete: "off",
+      onchange,
+      onsubmit(event) {
+        event.preventDefault();
+        send("override");
+      },
+    },
     modelLine(item, scale),
     reviewLine(item, scale),
-    h("div", { class: "choices", role: "group", "aria-label": "Your grade" },
-      none, scale.choices.map((each, place) => choice(item, scale, each, place))),
-    h("div", { class: "actions" },
-      item.answer && h("button", { type: "button", class: !review && "primary", "data-key": "c", onclick: () => send("confirm") },
-        "Confirm", key("C")),
+    h(
+      "div",
+      { class: "choices", role: "group", "aria-label": "Your grade" },
+      none,
+      scale.choices.map((each, place) => choice(item, scale, each, place)),
+    ),
+    h(
+      "div",
+      { class: "actions" },
+      item.answer &&
+        h(
+          "button",
+          {
+            type: "button",
+            class: !review && "primary",
+            "data-key": "c",
+            onclick: () => send("confirm"),
+          },
+          "Confirm",
+          key("C"),
+        ),
       submit,
-      h("button", { type: "button", "data-key": "r", onclick: () => send("retake") }, "Retake", key("R")),
+      h(
+        "button",
+        { type: "button", "data-key": "r", onclick: () => send("retake") },
+        "Retake",
+        key("R"),
+      ),
       select({ name: "refer", "aria-label": "Referral" }, REFERRALS, review?.refer),
-      h("input", { name: "note", "aria-label": "Note", placeholder: "Note", maxlength: 2000, value: review?.note, "data-key": "t" }),
+      h("input", {
+        name: "note",
+        "aria-label": "Note",
+        placeholder: "Note",
+        maxlength: 2000,
+        value: review?.note,
+        "data-key": "t",
+      }),
     ),
   );
   onchange();

@@ -55,31 +55,45 @@ export function createViewer(id, description) {
     pan(x / stage.clientWidth, y / stage.clientHeight);
   }
 
-  const stage = h("div", {
-    class: "stage",
-    onpointermove,
-    onpointerdown(event) {
-      stage.setPointerCapture(event.pointerId);
-      pointers.set(event.pointerId, event);
+  const stage = h(
+    "div",
+    {
+      class: "stage",
+      onpointermove,
+      onpointerdown(event) {
+        stage.setPointerCapture(event.pointerId);
+        pointers.set(event.pointerId, event);
+      },
+      onlostpointercapture: (event) => pointers.delete(event.pointerId),
+      ondblclick: (event) => zoom(place.zoom > 1 ? 0 : 3, event),
+      onwheel(event) {
+        event.preventDefault();
+        zoom(Math.exp(-event.deltaY / 400), event);
+      },
     },
-    onlostpointercapture: (event) => pointers.delete(event.pointerId),
-    ondblclick: (event) => zoom(place.zoom > 1 ? 0 : 3, event),
-    onwheel(event) {
-      event.preventDefault();
-      zoom(Math.exp(-event.deltaY / 400), event);
-    },
-  }, image);
+    image,
+  );
 
   const button = (name, key, text, onclick) =>
-    h("button", { "aria-label": name, title: `${name} (${key.toUpperCase()})`, "data-key": key, onclick }, text);
-  const element = h("div", { class: "viewer" }, stage, caption, h(
+    h(
+      "button",
+      { "aria-label": name, title: `${name} (${key.toUpperCase()})`, "data-key": key, onclick },
+      text,
+    );
+  const element = h(
     "div",
-    { class: "zoom" },
-    button("Zoom in", "+", "+", () => zoom(1.5)),
-    button("Zoom out", "-", "−", () => zoom(1 / 1.5)),
-    button("Fit", "z", factor, () => zoom(0)),
-    button("Enlarge", "x", "⤢", () => element.closest(".eyes").classList.toggle("enlarged")),
-  ));
+    { class: "viewer" },
+    stage,
+    caption,
+    h(
+      "div",
+      { class: "zoom" },
+      button("Zoom in", "+", "+", () => zoom(1.5)),
+      button("Zoom out", "-", "−", () => zoom(1 / 1.5)),
+      button("Fit", "z", factor, () => zoom(0)),
+      button("Enlarge", "x", "⤢", () => element.closest(".eyes").classList.toggle("enlarged")),
+    ),
+  );
 
   /** Null if it cannot be had, with the reason in `faults`. */
   async function load(url, faults) {
@@ -88,7 +102,10 @@ export function createViewer(id, description) {
       await loading.decode();
       return loading;
     } catch {
-      const reason = await request(url).then(() => "The browser cannot show it.", (e) => e.message);
+      const reason = await request(url).then(
+        () => "The browser cannot show it.",
+        (e) => e.message,
+      );
       faults.push(reason);
       return null;
     }

@@ -10,7 +10,12 @@ import { verdictForm } from "./verdict.js";
 import { createViewer } from "./viewer.js";
 import { EYES, badge, capital, count } from "./words.js";
 
-const PANS = { ArrowLeft: [0.1, 0], ArrowRight: [-0.1, 0], ArrowUp: [0, 0.1], ArrowDown: [0, -0.1] };
+const PANS = {
+  ArrowLeft: [0.1, 0],
+  ArrowRight: [-0.1, 0],
+  ArrowUp: [0, 0.1],
+  ArrowDown: [0, -0.1],
+};
 const eyeOf = (item) => item.eye ?? "unknown";
 
 export async function showVisit({ scale, signal, show, openNext }, id) {
@@ -21,7 +26,8 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
   const front = new Map(); // by eye, the photograph that is shown
   const [title, eyes, below] = ["title", "eyes", "below"].map((name) => h("div", { class: name }));
 
-  const ordered = () => Object.keys(EYES).flatMap((eye) => visit.items.filter((item) => eyeOf(item) === eye));
+  const ordered = () =>
+    Object.keys(EYES).flatMap((eye) => visit.items.filter((item) => eyeOf(item) === eye));
   const unreviewed = () => ordered().find((item) => !item.review);
 
   /** Send a change, and show the visit as it stands afterwards, whoever changed it. */
@@ -41,9 +47,11 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
       draw(following ?? item);
       if (!following) next.focus();
     } catch (error) {
+      if (signal.aborted) return complain(`${item.name}: ${error.message}`);
       if (error.status === 409) {
         visit = await get(`/review/visits/${visit.id}`).catch(() => visit);
         draw(visit.items.find((each) => each.id === item.id) ?? ordered()[0]);
+        if (values.note) panels.get(item.id).form.elements.note.value = values.note;
       }
       complain(error.message);
     } finally {
@@ -65,41 +73,78 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
       panel.viewer.show(look);
     }
     const siblings = visit.items.filter((each) => each.eye === item.eye);
-    const tab = (each, i) => h("button", {
-      class: each.review && "done", "aria-label": `Photograph ${i + 1}${each.review ? ", reviewed" : ""}`,
-      "aria-pressed": each === item, onclick: () => draw(each),
-    }, i + 1);
+    const tab = (each, i) =>
+      h(
+        "button",
+        {
+          class: each.review && "done",
+          "aria-label": `Photograph ${i + 1}${each.review ? ", reviewed" : ""}`,
+          "aria-pressed": each === item,
+          onclick: () => draw(each),
+        },
+        i + 1,
+      );
     const rename = async () => change(item, "identity", await askIdentity(item));
     panel.element.ariaLabel = EYES[eyeOf(item)];
-    return fill(panel.element,
-      h("header", {},
+    return fill(
+      panel.element,
+      h(
+        "header",
+        {},
         h("h2", {}, EYES[eyeOf(item)]),
         siblings.length > 1 && siblings.map(tab),
-        h("span", { class: "quiet file", title: item.name }, item.name, item.file !== "present" && ` (${item.file})`),
-        h("button", { class: "plain", "data-key": "i", onclick: rename }, "Patient and eye", key("I"))),
-      panel.viewer.element, panel.form);
+        h(
+          "span",
+          { class: "quiet file", title: item.name },
+          item.name,
+          item.file !== "present" && ` (${item.file})`,
+        ),
+        h(
+          "button",
+          { class: "plain", "data-key": "i", onclick: rename },
+          "Patient and eye",
+          key("I"),
+        ),
+      ),
+      panel.viewer.element,
+      panel.form,
+    );
   }
 
   function mark(photograph) {
     activeId = photograph;
-    for (const [each, { element }] of panels) element.classList.toggle("active", each === photograph);
+    for (const [each, { element }] of panels)
+      element.classList.toggle("active", each === photograph);
   }
 
   function column(eye) {
     const own = visit.items.filter((item) => eyeOf(item) === eye);
     if (own.length) return panelOf(own.find((item) => item.id === front.get(eye)) ?? own[0]);
-    const absent = h("div", { class: "empty" }, h("h2", {}, EYES[eye]), h("p", {}, "No photograph"));
-    return eye !== "unknown" && !visit.eyes.unknown && h("section", { class: "card absent" }, absent);
+    const absent = h(
+      "div",
+      { class: "empty" },
+      h("h2", {}, EYES[eye]),
+      h("p", {}, "No photograph"),
+    );
+    return (
+      eye !== "unknown" && !visit.eyes.unknown && h("section", { class: "card absent" }, absent)
+    );
   }
 
   function draw(active) {
     front.set(eyeOf(active), active.id);
     const done = visit.reviewed === visit.photographs;
-    const state = done ? "Reviewed" : `${visit.reviewed} of ${count(visit.photographs, "photograph")} reviewed`;
+    const state = done
+      ? "Reviewed"
+      : `${visit.reviewed} of ${count(visit.photographs, "photograph")} reviewed`;
     const others = visit.others.length > 0 && count(visit.others.length, "other visit");
     const facts = [visit.date, visit.camera, state, others, visit.reason && capital(visit.reason)];
-    fill(title, h("h1", {}, visit.patient ?? "No patient"), badge(visit.outcome),
-      h("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")));
+    fill(
+      title,
+      h("h1", {}, visit.patient ?? "No patient"),
+      badge(visit.outcome),
+      h("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
+    );
     letter.disabled = !done || !visit.patient;
     letter.title = letter.disabled ? "It needs a patient, and every photograph reviewed" : "";
     next.classList.toggle("primary", done);
@@ -109,18 +154,36 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
     panels.get(active.id).element.focus();
   }
 
-  const toggle = (name, text, shortcut) => h("button", {
-    "aria-pressed": false, "data-key": shortcut.toLowerCase(),
-    onclick({ currentTarget }) {
-      currentTarget.ariaPressed = look[name] = !look[name];
-      for (const { viewer } of panels.values()) viewer.show(look);
-    },
-  }, text, key(shortcut));
+  const toggle = (name, text, shortcut) =>
+    h(
+      "button",
+      {
+        "aria-pressed": false,
+        "data-key": shortcut.toLowerCase(),
+        onclick({ currentTarget }) {
+          currentTarget.ariaPressed = look[name] = !look[name];
+          for (const { viewer } of panels.values()) viewer.show(look);
+        },
+      },
+      text,
+      key(shortcut),
+    );
   const print = () => window.open(`/review/visits/${visit.id}/letter`);
   const letter = h("button", { "data-key": "l", onclick: print }, "Letter", key("L"));
-  const next = h("button", { "data-key": "n", onclick: () => openNext(visit.id) }, "Next visit", key("N"));
-  const tools = h("div", { class: "tools" },
-    toggle("redFree", "Red-free", "F"), toggle("evidence", "Evidence", "E"), letter, next);
+  const next = h(
+    "button",
+    { "data-key": "n", onclick: () => openNext(visit.id) },
+    "Next visit",
+    key("N"),
+  );
+  const tools = h(
+    "div",
+    { class: "tools" },
+    toggle("redFree", "Red-free", "F"),
+    toggle("evidence", "Evidence", "E"),
+    letter,
+    next,
+  );
 
   function onKey(event) {
     const [by, items] = [{ j: 1, k: -1 }[event.key.toLowerCase()], ordered()];
@@ -131,6 +194,9 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
     return true;
   }
 
-  show(h("div", { class: "visit" }, h("div", { class: "heading" }, title, tools), eyes, below), onKey);
+  show(
+    h("div", { class: "visit" }, h("div", { class: "heading" }, title, tools), eyes, below),
+    onKey,
+  );
   draw(unreviewed() ?? ordered()[0]);
 }

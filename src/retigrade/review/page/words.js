@@ -31,6 +31,9 @@ export function percent(share) {
 export const moment = (at) =>
   new Date(at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
+const shorten = (grade) =>
+  grade.replace(/^No retinopathy$/, "None").replace(/( non-proliferative)? retinopathy$/, "");
+
 /** The labels that a model's task has: each one's key, short name and meaning. */
 export function scaleOf(task) {
   const findings = task.kind === "multilabel";
@@ -39,9 +42,7 @@ export function scaleOf(task) {
     .filter((choice) => choice.key !== task.overall)
     .map((choice) => ({
       ...choice,
-      short: choice.meaning.replace(/(?<!^No)( non-proliferative)? retinopathy$/, (ending) =>
-        task.names ? ending : "",
-      ),
+      short: task.names ? choice.meaning : shorten(choice.meaning),
     }));
   const keysIn = (label) => (findings ? String(label).split(";") : [String(label)]);
   function name(label) {

@@ -19,7 +19,7 @@ function find(wanted, signal) {
 /** The most pressing visit under the worklist's filters, other than those in `passed`. */
 export async function nextVisit(passed = new Set()) {
   const { visits } = await find({ ...search, state: "open", offset: 0, limit: 200 });
-  return visits.find((visit) => !passed.has(visit.id))?.id;
+  return visits.find((visit) => !passed.has(visit.id))?.id ?? null;
 }
 
 export function eyeCell(eye, scale) {
@@ -38,7 +38,12 @@ function row(visit, scale) {
   const { left, right, unknown } = visit.eyes;
   const eyes =
     unknown && !left && !right
-      ? h("td", { colspan: 2 }, eyeCell(unknown, scale), h("span", { class: "quiet" }, " (unknown eye)"))
+      ? h(
+          "td",
+          { colspan: 2 },
+          eyeCell(unknown, scale),
+          h("span", { class: "quiet" }, " (unknown eye)"),
+        )
       : [right, left].map((eye) => h("td", {}, eyeCell(eye, scale)));
   return h(
     "tr",
@@ -62,7 +67,10 @@ function nothing() {
   const [title, hint] =
     filtered || search.state === "done"
       ? ["No visit matches", "Widen the search, or look under All."]
-      : ["Nothing to review", "Drop photographs onto this page, or copy them into the served folder."];
+      : [
+          "Nothing to review",
+          "Drop photographs onto this page, or copy them into the served folder.",
+        ];
   return h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, hint));
 }
 
@@ -77,10 +85,17 @@ export async function showWorklist({ scale, signal, show, openNext }) {
   const filters = h(
     "div",
     { class: "filters", role: "search", oninput },
-    field("Search", input("text", {
-      type: "search", placeholder: "Patient, file or camera", maxlength: 200, autocomplete: "off",
-      "data-key": "/", onkeydown: (event) => event.key === "Enter" && step(1),
-    })),
+    field(
+      "Search",
+      input("text", {
+        type: "search",
+        placeholder: "Patient, file or camera",
+        maxlength: 200,
+        autocomplete: "off",
+        "data-key": "/",
+        onkeydown: (event) => event.key === "Enter" && step(1),
+      }),
+    ),
     field("Show", select({ name: "state" }, STATES, search.state)),
     field("From", input("since", { type: "date", max: "9999-12-31" })),
     field("To", input("until", { type: "date", max: "9999-12-31" })),
@@ -133,12 +148,33 @@ export async function showWorklist({ scale, signal, show, openNext }) {
       found.notices.map((notice) => {
         const [heading, ...lines] = notice.split("\n");
         if (!lines.length) return h("p", {}, heading);
-        return h("details", {}, h("summary", {}, heading), h("pre", {}, lines.join("\n")));
+        return h(
+          "details",
+          {},
+          h("summary", {}, heading.replace(/:$/, "")),
+          h("pre", {}, lines.join("\n")),
+        );
       }),
     );
-    const headings = ["Decision", "Patient", "Visit", "Right eye", "Left eye", "Referable", "Reviewed"];
+    const headings = [
+      "Decision",
+      "Patient",
+      "Visit",
+      "Right eye",
+      "Left eye",
+      "Referable",
+      "Reviewed",
+    ];
     redraw(list, [found.visits, found.total, search], () =>
-      found.total ? [table(headings, found.visits.map((v) => row(v, scale))), pager(found)] : nothing(),
+      found.total
+        ? [
+            table(
+              headings,
+              found.visits.map((v) => row(v, scale)),
+            ),
+            pager(found),
+          ]
+        : nothing(),
     );
   }
 
@@ -155,9 +191,18 @@ export async function showWorklist({ scale, signal, show, openNext }) {
   }
 
   await keepFresh();
-  const start = h("button", { class: "primary", "data-key": "n", onclick: () => openNext() },
-    "Start reviewing", key("N"));
-  const heading = h("div", { class: "heading" }, h("div", {}, h("h1", {}, "Worklist"), subtitle), start);
+  const start = h(
+    "button",
+    { class: "primary", "data-key": "n", onclick: () => openNext() },
+    "Start reviewing",
+    key("N"),
+  );
+  const heading = h(
+    "div",
+    { class: "heading" },
+    h("div", {}, h("h1", {}, "Worklist"), subtitle),
+    start,
+  );
   show(h("div", { class: "sheet" }, heading, tiles, filters, notices, list), (event) => {
     const by = { j: 1, arrowdown: 1, k: -1, arrowup: -1 }[event.key.toLowerCase()];
     return by && step(by);

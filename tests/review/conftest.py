@@ -1,0 +1,96 @@
+import os
+import shutil
+import threading
+from contextlib import ExitStack
+
+import httpx
+import pytest
+from review.stations import PATIENCE, PATTERN
+
+import retigrade
+from retigrade.review import Settings
+from retigrade.review.server import create_server, listen
+from retigrade.review.station import Station
+
+
+@pytest.fixture(scope="session")
+def grader(run):
+    return retigrade.load(run, gate=False)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "exports").mkdir()
+    return tmp_path / "exports"
+
+
+@pytest.fixture
+def open_station(grader, folder):
+    """A station without a server or a thread: it looks at its folder when the test says so."""
+    opened = []
+
+    def open_one(grader=grader, **options):
+        if opened:
+            opened.pop().close()
+        options = {"path": folder, "pattern": PATTERN, "sample": 0} | options
+        opened.append(Station(grader, Settings(**options)))
+        return opened[0]
+
+    yield open_one
+    for station in opened:
+        station.close()
+
+
+@pytest.fixture
+def serve(grader, folder):
+    """A client of a real server, which listens on loopback whatever its settings' host."""
+    with ExitStack() as running:
+
+        def start(grader=grader, **options):
+            options = {"path": folder, "pattern": PATTERN, "sample": 0, "interval": 0.05} | options
+            listener = running.enter_context(listen("127.0.0.1", 0))
+            server = create_server(grader, Settings(**options))
+            thread = threading.Thread(target=server.run, args=([listener],))
+            address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            thread.start()
+            running.callback(thread.join)
+            running.callback(setattr, server, "should_exit", True)
+            client = httpx.Client(base_url=address, timeout=PATIENCE, trust_env=False, verify=False)
+            running.enter_context(client).get("/")
+            return client
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if not chromium:
+        pytest.skip("Chromium is not on PATH. Install it, or name its program in CHROMIUM.")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def open_page(browser, serve):
+    """No script may fail, and nothing may be asked of any other server."""
+    faults = []
+    with ExitStack() as contexts:
+
+        def open_one(client, name="Grader A", **options):
+            address = str(client.base_url)
+            page = contexts.enter_context(browser.new_context(**options)).new_page()
+            page.set_default_timeout(PATIENCE * 1000)
+            page.on("pageerror", faults.append)
+            page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent.url))
+            page.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
+            if name:
+                page.add_init_script(f"sessionStorage.setItem('grader', '{name}')")
+            page.goto(address)
+            return page
+
+        yield open_one
+    assert not faults

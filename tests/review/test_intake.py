@@ -1,0 +1,152 @@
+import os
+from copy import copy
+
+import pytest
+from PIL import ExifTags, Image
+from review.stations import on_record, patient, photograph, say, settle
+from synthetic import dicom_of, draw_retina, write_csv
+
+from retigrade import RetigradeError
+from retigrade.review.verdicts import Identity
+from retigrade.review.worklist import Search, worklist
+
+
+def listed(station):
+    with station.record.reading() as record:
+        return worklist(record, Search(state="all"))["visits"]
+
+
+def kinds(station, number):
+    with station.record.reading() as record:
+        return [event.kind for event in record.history(number)]
+
+
+def test_a_file_waits_until_it_stops_growing(open_station, folder, tmp_path):
+    station, content = open_station(), photograph(tmp_path, "whole.png").read_bytes()
+    for size in (100, 500, len(content)):
+        (folder / "P1_left.png").write_bytes(content[:size])
+        station.intake.look()
+        assert (on_record(station), station.intake.waiting) == ([], 1)
+    station.intake.look()
+    assert [each.result.status for each in on_record(station)] == ["graded"]
+    assert station.intake.waiting == 0
+
+
+def test_a_copy_that_stalled_leaves_no_retake_behind(open_station, folder, tmp_path):
+    station, content = open_station(), photograph(tmp_path, "whole.png").read_bytes()
+    (folder / "P1_left.png").write_bytes(content[:500])
+    settle(station)
+    assert listed(station)[0]["outcome"] == "retake"
+    (folder / "P1_left.png").write_bytes(content)
+    settle(station)
+    assert [(v["outcome"], v["photographs"]) for v in listed(station)] == [("incomplete", 1)]
+
+
+def test_a_file_that_changes_while_it_is_graded_gets_the_new_contents_grade(
+    open_station, grader, folder
+):
+    def overwritten_meanwhile(file):
+        result = grader.grade_one(file)
+        photograph(folder, "P1_left.png", grade=4)
+        racing.grade_one = grader.grade_one
+        return result
+
+    racing = copy(grader)
+    racing.grade_one = overwritten_meanwhile
+    photograph(folder, "P1_left.png")
+    station = open_station(racing)
+    assert settle(station) == []
+    assert [each.result.decision for each in settle(station)] == ["refer"]
+
+
+def test_a_review_stays_with_its_picture(open_station, folder):
+    file, station = photograph(folder, "P1_left.png", grade=4), open_station()
+    first = say(station, *settle(station))
+    os.utime(file, (1e9, 1e9))
+    assert [each.revision for each in settle(station)] == [first.revision]
+    (folder / "archive").mkdir()
+    file = file.rename(folder / "archive" / file.name)
+    (moved,) = settle(station)
+    assert (moved.review, station.folder.locate(moved)) == (first.review, file)
+    photograph(folder, "archive/P1_left.png")
+    with pytest.raises(RetigradeError, match="replaced"):
+        station.folder.locate(moved)
+    old, new = settle(station)
+    assert (old.file, old.review, new.review) == ("replaced", first.review, None)
+    assert kinds(station, old.id) == ["added", "reviewed", "removed", "found", "replaced"]
+    assert [(v["outcome"], v["reviewed"]) for v in listed(station)] == [("urgent", 1)]
+
+
+def test_a_photograph_that_is_gone_can_only_be_retaken(open_station, folder):
+    file, station = photograph(folder, "P1_left.png"), open_station()
+    settle(station)
+    file.unlink()
+    (gone,) = settle(station)
+    with pytest.raises(RetigradeError, match="cannot be shown"):
+        say(station, gone)
+    assert say(station, gone, "retake").review.decision == "retake"
+
+
+def test_a_folder_that_is_offline_has_lost_nothing(open_station, folder, tmp_path):
+    patient(folder, "P1")
+    station = open_station(record=tmp_path / "record")
+    before = settle(station)
+    folder.rename(tmp_path / "away")
+    with pytest.raises(FileNotFoundError):
+        station.intake.look()
+    assert on_record(station) == before
+
+
+def test_a_restart_grades_again_only_what_is_unreviewed_and_outdated(open_station, grader, folder):
+    patient(folder, "P1")
+    station = open_station()
+    reviewed = say(station, settle(station)[0])
+    before = on_record(station)
+    assert settle(open_station()) == before
+    other = copy(grader)
+    other.settings = "other thresholds"
+    kept, again = settle(station := open_station(other))
+    assert (kept, kinds(station, again.id)) == (reviewed, ["added", "regraded"])
+
+
+def test_a_roster_may_come_late_and_never_moves_a_reviewed_photograph(
+    open_station, folder, tmp_path
+):
+    def names(*rows):
+        write_csv(tmp_path / "roster.csv", [("image", "patient", "eye"), *rows])
+        return rows and {each.path: each.patient for each in settle(station)}
+
+    names()
+    for seed, name in enumerate(("a.png", "b.png")):
+        photograph(folder, name, seed=seed)
+    station = open_station(pattern=None, roster=tmp_path / "roster.csv")
+    assert [each.patient for each in settle(station)] == [None, None]
+    assert names(("a.png", "007", "L"), ("b.png", "007", "R")) == {"a.png": "007", "b.png": "007"}
+    assert len(listed(station)) == 1
+    a = say(station, next(each for each in on_record(station) if each.path == "a.png"))
+    assert names(("a.png", "8", "L"), ("b.png", "8", "R")) == {"a.png": "007", "b.png": "8"}
+    assert "a.png: now 8, left" in station.intake.notices[0]
+    told = {"patient": "9", "eye": "left", "date": a.date, "camera": None}
+    station.name(a.id, Identity(grader="A", revision=a.revision, **told))
+    assert names(("a.png", "8", "L")) == {"a.png": "9", "b.png": "8"}
+    assert "a.png" not in "".join(station.intake.notices)
+    assert names(("a.png", "8", "sideways")) == {"a.png": "9", "b.png": "8"}
+    assert "'sideways' is not left" in station.intake.notices[0]
+
+
+def test_tags_give_the_visit_and_odd_files_hold_nothing_up(open_station, folder):
+    tags = {"PatientID": "007", "ImageLaterality": "R", "StudyDate": "20240229"}
+    dicom_of(draw_retina(), **tags).save_as(folder / "IM1", enforce_file_format=True)
+    exif = Image.Exif()
+    exif.update({ExifTags.Base.Make: "Maker", ExifTags.Base.Model: "X1"})
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2023:01:31 10:00:00"
+    photograph(folder, "007_left.jpg", exif=exif)
+    os.utime(photograph(folder, os.fsdecode(b"\xe9_left.png")), (1.6e9, 1.6e9))
+    (folder / "Thumbs.db").write_bytes(b"junk")
+    settle(station := open_station())
+    assert {(v["patient"], v["date"][:7], v["camera"]) for v in listed(station)} == {
+        ("007", "2024-02", None),
+        ("007", "2023-01", "Maker X1"),
+        ("\\udce9", "2020-09", None),
+    }
+    assert "Thumbs.db" in station.intake.notices[-1]

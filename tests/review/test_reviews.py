@@ -1,0 +1,185 @@
+import os
+import random
+import re
+from copy import copy
+from dataclasses import replace
+from io import BytesIO
+
+import numpy as np
+import pytest
+from PIL import Image
+from review.stations import PATTERN, items, patient, photograph, review, say, settle, visits
+from synthetic import dicom_of, draw_retina, read_csv, save
+
+from retigrade import RetigradeError
+from retigrade.review.letters import Letters
+
+BLACK = np.zeros((64, 64, 3), np.uint8)
+
+
+def picture(client, item, **view):
+    return client.get(f"/review/photographs/{item['id']}/picture", params=view)
+
+
+def pixels(response):
+    return np.asarray(Image.open(BytesIO(response.content)))
+
+
+def test_the_worklist_is_the_commands_list_of_patients(serve, cli, run, folder, tmp_path):
+    patient(folder, "clear")
+    patient(folder, "ill", left=4)
+    patient(folder, "dark")
+    save(folder / "dark_left.png", BLACK)
+    os.utime(photograph(folder, "ÉLODIE%_left.png"), (1.6e9, 1.6e9))
+    output = ("--pattern", PATTERN, "--by", "patient", "-o", tmp_path / "list.csv")
+    cli("grade", folder, "--model", run, "--no-gate", *output)
+    client = serve()
+    listed = visits(client, 7)
+    assert [v["patient"] for v in listed] == [row["patient"] for row in read_csv(output[-1])]
+    assert [v["outcome"] for v in listed] == ["urgent", "retake", "incomplete", "no_refer"]
+
+    def found(**search):
+        return [visit["patient"] for visit in visits(client, **search)]
+
+    assert found(text="élo") == found(text="%") == found(until="2021-01-01") == ["ÉLODIE%"]
+    assert found(text="' OR 1 --") == found(state="done") == []
+    assert found(outcome="retake") == found(offset=1, limit=1) == ["dark"]
+    pages = ({}, {"limit": 3}, {"offset": 3}, {"offset": 9})
+    assert {client.get("/review/visits", params=page).json()["total"] for page in pages} == {4}
+    assert found(since="2021-01-01") == ["ill", "dark", "clear"]
+    for item in items(client, listed[3]).values():
+        review(client, item, "override", label=2)
+    assert (found(outcome="refer", state="done"), len(found(state="open"))) == (["clear"], 3)
+
+
+def test_a_verdict_gives_the_decision_of_the_scale(serve, folder):
+    patient(folder, "P1")
+    client = serve()
+    (visit,) = visits(client, 2)
+    for verdict, outcome in (
+        *(({"label": g}, o) for g, o in enumerate(["no_refer"] * 2 + ["refer"] + ["urgent"] * 2)),
+        ({"label": 1, "refer": "routine"}, "refer"),
+        ({"action": "retake"}, "retake"),
+        ({"action": "retake", "refer": "urgent"}, "urgent"),
+        ({"action": "confirm"}, "no_refer"),
+    ):
+        saved = review(client, items(client, visit)["left"], **{"action": "override"} | verdict)
+        assert saved.json()["outcome"] == outcome
+    item = items(client, visit)["left"]
+    for verdict in ({"label": 5}, {"label": True}, {}, {"label": 1, "grader": " "}):
+        assert review(client, item, "override", **verdict).status_code == 422
+    assert review(client, item | {"id": 99}).status_code == 404
+    assert review(client, item | {"id": 10**30}).status_code == 422
+
+
+def test_a_poor_photograph_that_shows_disease_is_confirmed_as_a_referral(serve, grader, folder):
+    poor = {"status": "ungradable", "reason": "it is blurred", "label": None}
+    gated = copy(grader)
+    gated.grade_one = lambda file: replace(grader.grade_one(file), **poor)
+    photograph(folder, "P1_left.png", grade=4)
+    client = serve(gated)
+    saved = review(client, items(client, visits(client, 1)[0])["left"]).json()
+    assert saved["eyes"] == {"left": {"label": None, "outcome": "urgent"}}
+
+
+def test_a_blinded_answer_is_in_no_response_until_the_grader_has_given_theirs(serve, folder):
+    patient(folder, "clear")
+    patient(folder, "ill", right=4)
+    client = serve(sample=1)
+    ill, clear = visits(client, 4)
+    assert (ill["outcome"], ill["eyes"]["left"]["label"]) == ("urgent", None)
+    assert visits(client, outcome="no_refer") == []
+    told = client.get(f"/review/visits/{clear['id']}").text + str(clear)
+    assert not re.search(r"no_refer|probabilities|0\.\d|label.: ?\d", told)
+    hidden = items(client, clear)["left"]
+    assert picture(client, hidden).status_code == 200
+    assert picture(client, hidden, evidence=True).status_code == 403
+    assert review(client, hidden).status_code == 403
+    assert client.get(f"/review/visits/{clear['id']}/letter").status_code == 409
+    assert "clear" not in client.get("/v1/labels").text
+
+    review(client, hidden, "override", label=2)
+    left, right = (items(client, clear)[eye] for eye in ("left", "right"))
+    assert (left["answer"]["label"], left["review"]["blinded"], right["answer"]) == (0, True, None)
+    review(client, left)  # to give way to the model afterwards does not undo the miss
+    total = client.get("/review/assurance").json()["total"]
+    assert (total["read_blind"], total["referred_blind"]) == (1, 1)
+
+
+def test_the_sample_is_drawn_by_visit_at_the_share_asked(open_station, folder, monkeypatch):
+    seeded = random.Random(0)
+    monkeypatch.setattr(random, "SystemRandom", lambda: seeded)
+    for i in range(120):
+        save(folder / f"P{i // 2}_{'LR'[i % 2]}.png", BLACK)
+    drawn = {(each.patient, each.sampled) for each in settle(open_station(sample=0.25))}
+    assert len(drawn) == 60
+    assert 7 <= sum(sampled for _, sampled in drawn) <= 23  # 99% of binomial(60, 0.25)
+
+
+def test_rates_by_month_and_camera_equal_a_count_on_paper(serve, folder):
+    taken = [
+        ("0105", "A", 0),
+        ("0106", "A", 0),
+        ("0107", "A", 4),
+        ("0107", "B", 4),
+        ("0201", "A", 0),
+    ]
+    for i, (day, camera, grade) in enumerate(taken):
+        tags = {"PatientID": f"P{i}", "StudyDate": f"2025{day}", "Manufacturer": camera}
+        dicom_of(draw_retina(i, grade), **tags).save_as(folder / f"{i}", enforce_file_format=True)
+    client = serve()
+    seen = {visit["patient"]: items(client, visit)[None] for visit in visits(client, 5)}
+    review(client, seen["P0"], "override", label=1)
+    review(client, seen["P1"], "retake")
+    review(client, seen["P2"])
+    rows = client.get("/review/assurance").json()["rows"]
+    # Photographs, referred, retakes; reviewed, same decision; both labelled, same label; blind.
+    assert [tuple(row.values()) for row in rows] == [
+        ("2025-02", "A", 1, 0, 0, 0, 0, 0, 0, 0, 0),
+        ("2025-01", "A", 3, 1, 1, 3, 2, 2, 1, 0, 0),
+        ("2025-01", "B", 1, 1, 0, 0, 0, 0, 0, 0, 0),
+    ]
+
+
+def test_pictures_keep_every_pixel(serve, folder):
+    drawn = draw_retina(grade=4, shape=(1100, 1400))
+    save(folder / "P1_left.tif", drawn)
+    jpeg = photograph(folder, "P1_right.jpg")
+    client = serve()
+    seen = items(client, visits(client, 2)[0])
+    assert picture(client, seen["right"]).content == jpeg.read_bytes()
+    assert np.array_equal(pixels(picture(client, seen["left"])), drawn)
+    assert np.array_equal(pixels(picture(client, seen["left"], red_free=True)), drawn[..., 1])
+    tint = np.abs(pixels(picture(client, seen["left"], evidence=True)).astype(int) - drawn)
+    assert tint[:50, :50].max() < 5 < tint.mean(axis=2).max()
+
+
+def test_a_letter_needs_every_review_and_keeps_names_as_text(serve, folder):
+    patient(folder, "<script>")
+    client = serve()
+    (visit,) = visits(client, 2)
+    seen, letter = items(client, visit), f"/review/visits/{visit['id']}/letter"
+    review(client, seen["right"], "override", "<b>", label=3)
+    assert client.get(letter).status_code == 409
+    review(client, seen["left"], "retake")
+    text = " ".join(client.get(letter).text.split())
+    assert "specialist urgently" in text
+    assert "Right eye<td>Severe non-proliferative retinopathy" in text
+    assert "Left eye<td>The photograph could not be graded" in text
+    assert "&lt;script&gt;" in text
+    assert not re.search("<script>|<b>", text)
+
+
+def test_a_programmes_template_is_escaped_and_sandboxed(grader, open_station, folder, tmp_path):
+    def letters(text):
+        (tmp_path / "letter.txt").write_text(text, "utf-8")
+        return Letters(tmp_path / "letter.txt", grader.folder.description.task)
+
+    photograph(folder, "<i>_left.png")
+    station = open_station()
+    reviewed = [say(station, *settle(station))]
+    written = letters("Grüß {{ patient }}: {{ left.label if left }}, {{ outcome }}").write(reviewed)
+    assert written == "Grüß &lt;i&gt;: 0, incomplete"
+    for text in ("{{ patient.__class__.__mro__ }}", "{% include 'other' %}", "{% if %}"):
+        with pytest.raises(RetigradeError, match=r"letter\.txt"):
+            letters(text)
