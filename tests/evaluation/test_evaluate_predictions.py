@@ -319,5 +319,46 @@ def test_a_row_for_each_patient_keeps_its_subgroup_and_abnormal_is_p_refer(score
     ]
     done = scored(labels, rows, "--subgroup", "sex", "--by", "patient")
     area = reference.roc_auc_score(np.arange(8) % 2, np.arange(8))
-    assert_has(done, {"referable_auc": area, "sensitivity": 0, "auc": None})
+    assert_has(done, {"referable_auc": area, "auc": area, "sensitivity": 0, "accuracy": 0.5})
     assert [own["referable"] for own in done.json["subgroups"]["sex"].values()] == [0, 4]
+
+
+@pytest.mark.parametrize("decimals", [1, 2])
+def test_rounded_probabilities_and_labels_such_as_2_0_are_read(study, scored, decimals):
+    s = study()
+    p = s.p.round(decimals)
+    p[0] = [0, 0, 0.3, 0.3, 0.4]
+    p_refer = p[:, 2:].sum(1).clip(max=1)
+    rows = [
+        row | {f"p_{i}": own[i] for i in range(5)} | {"label": f"{row['label']}.0", "p_refer": sums}
+        for row, own, sums in zip(s.rows, p.tolist(), p_refer.tolist(), strict=True)
+    ]
+    rows[0] |= {"p_0": -1e-17, "p_refer": 1.01}
+    assert abs(p.sum(1) - 1).max() > 0.9 * 10**-decimals
+    area = reference.roc_auc_score(s.truth >= 2, p_refer)
+    assert_has(scored(s.labels, rows), averages(s.truth, s.p.argmax(1)) | {"referable_auc": area})
+
+
+def test_a_table_of_two_models_is_refused_and_one_model_s_rows_of_it_are_read(study, scored):
+    s = study(20)
+    other = {"status": "graded", "label": "none", "p_amd": 0.1, "decision": "no_refer"}
+    both = scored(s.labels, [*s.rows, *(other | {"path": row["path"]} for row in s.rows)])
+    assert both.status == 2
+    assert "give each model a file of its own" in both.err
+    own = scored(s.labels, [row | {"p_amd": None, "p_refer": None} for row in s.rows])
+    assert_has(own, {"referable_auc": reference.roc_auc_score(s.truth >= 2, s.p[:, 2:].sum(1))})
+
+
+def test_a_target_among_the_columns_is_a_finding_though_each_row_names_just_one(scored):
+    p = np.random.default_rng(0).uniform(0.6, 1, (20, 2))
+    truth = np.arange(20) % 2
+    rows = [
+        {"path": i, "status": "graded", "label": "amd", "decision": "refer"}
+        | {"p_dr": dr, "p_amd": amd}
+        for i, (dr, amd) in enumerate(p)
+    ]
+    labels = [{"image": i, "amd": own} for i, own in enumerate(truth)]
+    area = reference.roc_auc_score(truth, p[:, 1])
+    assert_has(scored(labels, rows, "--target", "amd"), {"auc": area})
+    retakes = [dict.fromkeys(row) | ungraded(row) for row in rows]
+    assert_has(scored(labels, retakes, "--target", "amd"), {"coverage": 0, "auc": None})

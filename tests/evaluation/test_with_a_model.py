@@ -2,14 +2,16 @@ import json
 import shutil
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss, recall_score
 from synthetic import draw_retina, read_csv, save, write_csv
 
 import retigrade
-from retigrade.evaluation import calibrate, evaluate
+from retigrade.evaluation import calibrate, compare, evaluate
 from retigrade.evaluation.answers import Answers
+from retigrade.evaluation.cautions import of_threshold
 from retigrade.evaluation.fitting import answered_by, fit
 from retigrade.evaluation.shifts import SHIFTS
 from retigrade.models import open_model
@@ -47,6 +49,33 @@ def test_trained_on_missing_and_unreadable_photographs_are_named(cli, run, tmp_p
     assert expected.items() <= counts.items()
     assert "data:image/jpeg" in (tmp_path / "out" / "report.html").read_text()
     assert read_csv(tmp_path / "out" / "cases.csv")[3]["case"] == "'=new"
+
+
+def test_what_the_gate_refuses_is_named_and_counts_as_referred(cli, run, demo, tmp_path):
+    pictures = {
+        "sharp": demo,
+        "blurred": cv2.blur(demo, (len(demo) // 10,) * 2),
+        "grey": demo[..., [1, 1, 1]],
+    }
+    for name, pixels in pictures.items():
+        save(tmp_path / "images" / f"{name}.jpg", pixels)
+    rows = [("image", "grade"), ("sharp", 0), ("blurred", 2), ("grey", 2)]
+    table, graded = write_csv(tmp_path / "t.csv", rows), tmp_path / "graded.csv"
+    gated = evaluate(table, tmp_path / "gated", model=run)
+    assert {"graded": 1, "ungradable": 1, "not_fundus": 1}.items() <= gated.counts.items()
+    values = [gated.metrics[key].value for key in ("coverage", "sensitivity", "sensitivity_graded")]
+    assert values == pytest.approx([1 / 3, 1, None])
+    for text in ("refused 2 of 3", "--no-gate", "blurred.jpg", "grey.jpg"):
+        assert text in gated.warnings[0]
+
+    assert cli("grade", tmp_path / "images", "--model", run, "-o", graded).status == 0
+    assert evaluate(table, tmp_path / "fed", predictions=graded).metrics == gated.metrics
+    evaluate(table, tmp_path / "all", model=run, gate=False)
+    both = compare([tmp_path / "gated", tmp_path / "all"])
+    assert both.differences["all"]["coverage"].value == pytest.approx(2 / 3)
+    assert "whether to grade 2 photographs" in both.warnings[0]
+    done = cli("calibrate", table, "--model", run, "-o", tmp_path / "new")
+    assert "blurred.jpg: ungradable" in done.err
 
 
 def test_each_shift_grows_with_its_level(demo):
@@ -134,7 +163,10 @@ def test_calibrating_one_finding_leaves_the_others_as_they_were():
     answers = Answers(examples, [blank] * 400, list(range(400)), task, dict(enumerate(logits)))
     labels = type(task)(kind="multilabel", classes=("glaucoma",), names=("glaucoma",))
     before = answered_by(parent, answers)
-    after = answered_by(fit(parent, before, labels, "photo", 0.95).described, answers).results
+    strict, lax = (fit(parent, before, labels, "photo", asked).described for asked in (0.95, 0.5))
+    assert not list(of_threshold(strict))
+    assert "no longer referred" in next(of_threshold(lax))
+    after = answered_by(strict, answers).results
     assert np.mean([r.p_glaucoma for r in after]) == pytest.approx(truth.mean(), abs=0.01)
     assert [r.p_amd for r in after] == pytest.approx([r.p_amd for r in before.results])
     assert 0.95 <= recall_score(truth, [r.decision == "refer" for r in after]) < 0.97

@@ -100,10 +100,10 @@ def _show(found: "Evaluation") -> None:
         [f"{counts['cases']} {unit}", f"{found.model['name']} (95% interval)"],
         ([name, spelt(found.metrics[name])] for name in titles_for(task)),
     )
-    names = ("recall", "specificity", "auc")
+    names = ["recall", "specificity", "auc"]
     classes = enumerate(found.scores.classes.values())
     show_rows(["", *names], ([task.title(i), *(spelt(c[n]) for n in names)] for i, c in classes))
-    names = ("sensitivity", "specificity", "referable_auc")
+    names = ["coverage", "sensitivity", "specificity", "referable_auc"]
     shifts = [
         (name, {f"{x:g}": own for x, own in curve.items()}) for name, curve in found.shifts.items()
     ]

@@ -21,6 +21,7 @@ _SEEN_AS = {
     "val": "had its epoch and calibration chosen on",
     "calibration": "was calibrated on",
 }
+_MANY_REFUSED = 0.25  # twice the share that screening programmes report as ungradable
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ def ask_model(grader: Grader, reference: Reference, reporter: Reporter) -> Answe
         reporter.progress("Grading", i + 1, len(reference.examples))
     if lines := [f"{r.path}: {r.reason}" for r in results if r.status == "unreadable"]:
         reporter.warn(f"Unreadable files, which count as retakes ({len(lines)}):{listing(lines)}")
+    refused = [f"{results[i].path}: {results[i].reason}" for i in fingerprints if i not in logits]
+    if grader.gate and len(refused) > _MANY_REFUSED * len(results):
+        reporter.warn(
+            f"The quality gate refused {len(refused)} of {len(results)} photographs. They count as "
+            "referred, which raises the sensitivity, and take no part in the figures of the label. "
+            f"To score the model on all of them, give --no-gate:{listing(refused, 5)}"
+        )
     places, prints = np.array(list(fingerprints), int), list(fingerprints.values())
     copies = {
         i: places[alike[:100]]  # which links them all, however many there are

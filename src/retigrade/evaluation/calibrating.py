@@ -10,11 +10,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 from retigrade.datasets import Labelling
-from retigrade.errors import RetigradeError
+from retigrade.errors import RetigradeError, listing
 from retigrade.evaluation.answers import ask_model, seen_before
 from retigrade.evaluation.bootstrap import score
 from retigrade.evaluation.cases import check_identities, check_unit, gather
-from retigrade.evaluation.cautions import of_rules
+from retigrade.evaluation.cautions import of_rules, of_threshold
 from retigrade.evaluation.evaluating import names_of
 from retigrade.evaluation.fitting import answered_by, fit
 from retigrade.evaluation.reference import read_reference
@@ -69,11 +69,14 @@ def calibrate(
     answers, scale = ask_model(grader, reference, reporter), reference.task
     check_identities(answers.examples, by, reporter)
     seen_before(grader, answers, reporter)
-    if ungraded := len(answers.results) - len(answers.logits):
-        reporter.warn(f"{ungraded} photographs got no grade, and take no part in the fit.")
+    if lines := [f"{r.path}: {r.status}" for r in answers.results if r.status != "graded"]:
+        reporter.warn(
+            f"Photographs without a grade, which take no part in the fit ({len(lines)}):"
+            f"{listing(lines)}"
+        )
 
     fitted = fit(parent, answers, scale, by, sensitivity)
-    for warning in of_rules(scale, fitted.described.task):
+    for warning in (*of_rules(scale, fitted.described.task), *of_threshold(fitted.described)):
         reporter.warn(warning)
     cases = gather(answered_by(fitted.described, answers), scale, by).predictions
     scores = score(cases.take(cases.graded), scale)

@@ -6,9 +6,9 @@ import numpy as np
 
 from retigrade.evaluation.answers import Answers
 from retigrade.evaluation.bootstrap import Scores
-from retigrade.evaluation.predictions import given_and_present
+from retigrade.evaluation.predictions import given_and_present, scored_outputs
 from retigrade.evaluation.scales import only_referral, referral_rule
-from retigrade.models import Task
+from retigrade.models import Description, Task
 from retigrade.reporter import Reporter
 
 _FEW_GROUPS = 30
@@ -44,6 +44,15 @@ def of_rules(labels: Task, model: Task) -> Iterator[str]:
         yield f"The rules differ. The labels refer {ours}, and the model refers {theirs}."
 
 
+def of_threshold(described: Description) -> Iterator[str]:
+    if described.task.overall and described.thresholds.refer > 0.999:
+        yield (
+            "The findings alone reach the sensitivity, so the threshold of p_refer is 1, and an "
+            "abnormal eye without a named finding is no longer referred. To keep those, ask for a "
+            f"higher --sensitivity, or label '{described.task.overall}' too."
+        )
+
+
 def of_scores(scores: Scores, task: Task, answers: Answers) -> Iterator[str]:
     groups = len(set(answers.groups))
     if groups < _FEW_GROUPS:
@@ -69,4 +78,4 @@ def of_scores(scores: Scores, task: Task, answers: Answers) -> Iterator[str]:
 
 
 def _titles(outputs: np.ndarray, task: Task) -> str:
-    return ", ".join(task.title(i) for i in task.columns.values() if outputs[i])
+    return ", ".join(task.title(i) for i in scored_outputs(task) if outputs[i])

@@ -14,7 +14,7 @@ from matplotlib.rcsetup import cycler
 from scipy.stats import binomtest
 
 from retigrade.evaluation.bootstrap import Scores
-from retigrade.evaluation.predictions import Predictions
+from retigrade.evaluation.predictions import Predictions, scored_outputs
 from retigrade.evaluation.scorer import TITLES, confidence
 from retigrade.evaluation.shifts import SHIFTS
 from retigrade.evaluation.weighted import BINS, bin_of
@@ -88,7 +88,7 @@ def roc(predictions: Predictions, task: Task, scores: Scores) -> str:
                 scores.metrics[f"{name}_graded"].value for name in ("specificity", "sensitivity")
             )
             referral.plot(1 - (x or 0), y, "o", label="the model's decision")
-        areas = {i: scores.classes[key]["auc"].value for key, i in task.columns.items()}
+        areas = {i: scores.classes[task.keys[i]]["auc"].value for i in scored_outputs(task)}
         defined = [i for i in areas if areas[i] is not None]
         first = f", the first {_MOST_CURVES}" * (len(defined) > _MOST_CURVES)
         _square(each, f"Each against the rest{first}", "1 - specificity", "Sensitivity")
@@ -104,7 +104,7 @@ def roc(predictions: Predictions, task: Task, scores: Scores) -> str:
 
 def reliability(predictions: Predictions, task: Task) -> str:
     if task.multilabel:
-        listed = list(task.columns.values())
+        listed = scored_outputs(task)
         truth = np.where(predictions.graded[:, None], predictions.truth[:, listed], UNKNOWN)
         second = (
             "All findings together",

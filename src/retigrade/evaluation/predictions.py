@@ -53,6 +53,11 @@ class Predictions:
         return np.bincount(truth * classes + labels, minlength=classes**2).reshape(classes, classes)
 
 
+def scored_outputs(task: Task) -> list[int]:
+    """What the averages are over. The overall finding is among them only where it stands alone."""
+    return list(task.columns.values()) or [0]
+
+
 def given_and_present(confusion: np.ndarray, task: Task) -> tuple[np.ndarray, np.ndarray]:
     """For each output, whether the model ever gives it, and whether the truth ever has it."""
     if task.multilabel:

@@ -107,7 +107,8 @@ def worst_errors(predictions: Predictions, task: Task) -> np.ndarray:
     if task.multilabel:
         wrong = ((truth != predictions.labels) & (truth != UNKNOWN)).sum(axis=1)
     else:
-        wrong = np.abs(truth - predictions.labels).clip(max=None if task.kind == "ordinal" else 1)
+        error = truth - predictions.labels
+        wrong = np.abs(error if task.kind == "ordinal" else np.sign(error))
     missed = (referable == 1) & ~predictions.refer
     needless = (referable == 0) & predictions.refer
     order = np.lexsort((-np.abs(referable.clip(0) - predictions.p_refer), -wrong, ~missed))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from retigrade.evaluation.predictions import Predictions
+from retigrade.evaluation.predictions import Predictions, scored_outputs
 from retigrade.evaluation.weighted import CalibrationError, Share, Statistic, auc, kappa, mean
 from retigrade.models import UNKNOWN, Task
 
@@ -92,7 +92,7 @@ class Scorer:
         f1 = 2 * hits / (2 * hits + missed + false)
         yield from ((("f1", i), values) for i, values in enumerate(f1))
 
-        listed = list(self._task.columns.values())
+        listed = scored_outputs(self._task)
         hits, missed, false, f1 = hits[listed], missed[listed], false[listed], f1[listed]
         areas = np.array([own["auc", i] for i in listed]).reshape(f1.shape)
         yield ("auc", None), np.nansum(areas, axis=0) / np.isfinite(areas).sum(axis=0)
@@ -149,7 +149,7 @@ def _of_classes(predictions: Predictions, task: Task) -> dict[str, Statistic]:
 
 
 def _of_findings(predictions: Predictions, task: Task) -> dict[str, Statistic]:
-    listed = list(task.columns.values())
+    listed = scored_outputs(task)
     truth = np.where(predictions.graded[:, None], predictions.truth[:, listed], UNKNOWN)
     probabilities, known = predictions.probabilities[:, listed], truth != UNKNOWN
     right = ((predictions.labels[:, listed] == truth) | ~known).all(axis=1)
