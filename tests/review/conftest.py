@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import threading
@@ -9,13 +10,23 @@ from review.stations import PATIENCE, PATTERN
 
 import retigrade
 from retigrade.review import Settings
-from retigrade.review.server import create_server, listen
+from retigrade.review.server import listen, open_server
 from retigrade.review.station import Station
 
 
 @pytest.fixture(scope="session")
-def grader(run):
-    return retigrade.load(run, gate=False)
+def model(run, tmp_path_factory):
+    """The tiny model tells grade 4 from 2 only narrowly, so here less suffices for urgency."""
+    folder = shutil.copytree(run / "model", tmp_path_factory.mktemp("review") / "model")
+    described = json.loads((folder / "model.json").read_text())
+    described["thresholds"]["urgent"] = 0.05
+    (folder / "model.json").write_text(json.dumps(described))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def grader(model):
+    return retigrade.load(model, gate=False)
 
 
 @pytest.fixture
@@ -42,14 +53,15 @@ def open_station(grader, folder):
 
 
 @pytest.fixture
-def serve(grader, folder):
+def serve(grader, folder, monkeypatch):
     """A client of a real server, which listens on loopback whatever its settings' host."""
+    monkeypatch.setattr("retigrade.review.bodies._DRAIN", PATIENCE)
     with ExitStack() as running:
 
         def start(grader=grader, **options):
             options = {"path": folder, "pattern": PATTERN, "sample": 0, "interval": 0.05} | options
             listener = running.enter_context(listen("127.0.0.1", 0))
-            server = create_server(grader, Settings(**options))
+            server = running.enter_context(open_server(grader, Settings(**options)))
             thread = threading.Thread(target=server.run, args=([listener],))
             address = f"http://127.0.0.1:{listener.getsockname()[1]}"
             thread.start()

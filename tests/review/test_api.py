@@ -13,7 +13,7 @@ from retigrade.review.api import Row
 
 
 def test_eight_clients_get_the_commands_rows_and_nothing_is_kept(
-    serve, cli, run, tmp_path, monkeypatch
+    serve, cli, model, tmp_path, monkeypatch
 ):
     photos = tmp_path / "photos"
     for i in range(16):
@@ -24,7 +24,7 @@ def test_eight_clients_get_the_commands_rows_and_nothing_is_kept(
     (photos / "cut.jpg").write_bytes((photos / "0.jpg").read_bytes()[:900])
     for name, content in {"junk.jpg": b"junk", "empty.png": b"", "Thumbs.db": b"junk"}.items():
         (photos / name).write_bytes(content)
-    cli("grade", photos, "--model", run, "--no-gate", "-o", tmp_path / "rows.json")
+    cli("grade", photos, "--model", model, "--no-gate", "-o", tmp_path / "rows.json")
     rows = json.loads((tmp_path / "rows.json").read_text())
     assert {row["status"] for row in rows} == {"graded", "ungradable", "unreadable", "skipped"}
 

@@ -41,7 +41,7 @@ def test_check_finds_each_label_with_its_own_picture(open_station, folder, tmp_p
 
 
 def test_evaluate_calibrate_and_train_read_the_export(
-    open_station, cli, run, quick_recipe, folder, tmp_path
+    open_station, cli, model, quick_recipe, folder, tmp_path
 ):
     grades = {f"P{i}_left.png": i % 5 for i in range(80)}
     for seed, (name, grade) in enumerate(grades.items()):
@@ -52,11 +52,11 @@ def test_evaluate_calibrate_and_train_read_the_export(
         say(station, each, "override", label=grades[each.path])
     export_labels(station, table := tmp_path / "downloads" / "reviews.csv")
 
-    model = ("--model", run, "--no-gate")
-    assert cli("evaluate", table, *model, "-o", tmp_path / "report").status == 0
+    options = ("--model", model, "--no-gate")
+    assert cli("evaluate", table, *options, "-o", tmp_path / "report").status == 0
     accuracy = json.loads((tmp_path / "report" / "metrics.json").read_text())["accuracy"]["value"]
     assert accuracy == pytest.approx(sum(e.result.label == grades[e.path] for e in seen) / 80)
-    calibrated = cli("calibrate", table, *model, "-o", tmp_path / "calibrated")
+    calibrated = cli("calibrate", table, *options, "-o", tmp_path / "calibrated")
     assert calibrated.status == 0, calibrated.err
     trained = cli("train", table, "--recipe", quick_recipe, "--epochs", 1, "-o", tmp_path / "run")
     assert trained.status == 0, trained.err

@@ -1,9 +1,10 @@
 import os
+import threading
 from copy import copy
 
 import pytest
 from PIL import ExifTags, Image
-from review.stations import on_record, patient, photograph, say, settle
+from review.stations import PATIENCE, on_record, patient, photograph, say, settle
 from synthetic import dicom_of, draw_retina, write_csv
 
 from retigrade import RetigradeError
@@ -132,6 +133,43 @@ def test_a_roster_may_come_late_and_never_moves_a_reviewed_photograph(
     assert "a.png" not in "".join(station.intake.notices)
     assert names(("a.png", "8", "sideways")) == {"a.png": "9", "b.png": "8"}
     assert "'sideways' is not left" in station.intake.notices[0]
+
+
+def test_a_faulty_roster_does_not_hand_photographs_back_to_their_tags(
+    open_station, folder, tmp_path
+):
+    dicom_of(draw_retina(), PatientID="wrong").save_as(folder / "a.dcm", enforce_file_format=True)
+    rows = [("image", "patient", "eye"), ("a.dcm", "right", "L")]
+    station = open_station(pattern=None, roster=write_csv(tmp_path / "roster.csv", rows))
+    (named,) = settle(station)
+    write_csv(tmp_path / "roster.csv", [*rows, ("b.dcm", "other", "sideways")])
+    assert (settle(station), named.patient) == ([named], "right")
+    assert "'sideways' is not left" in station.intake.notices[0]
+
+
+def test_another_records_photographs_are_not_taken_in(open_station, folder):
+    photograph(folder, "site/.retigrade/dropped/0123/P1_left.png")
+    photograph(folder, "site/P2_left.png")
+    assert [each.patient for each in settle(open_station())] == ["P2"]
+
+
+def test_stopping_does_not_wait_for_a_folder_that_hangs(open_station, monkeypatch):
+    station, entered, answered = open_station(), threading.Event(), threading.Event()
+    go_on = threading.Event()
+
+    def scan():
+        entered.set()
+        go_on.wait(PATIENCE)
+        answered.set()
+        raise TimeoutError
+
+    monkeypatch.setattr(station.folder, "scan", scan)
+    monkeypatch.setattr("retigrade.review.intake._GRACE", 0)
+    station.intake.start()
+    assert entered.wait(PATIENCE)
+    station.close()
+    assert not answered.is_set()
+    go_on.set()
 
 
 def test_tags_give_the_visit_and_odd_files_hold_nothing_up(open_station, folder):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
-from review.stations import TOKEN, items, patient, photograph, upload, visits
+from review.stations import TOKEN, items, patient, photograph, review, until, upload, visits
 from synthetic import DEMO, draw_retina, read_csv, save
 
 import retigrade
@@ -29,8 +29,9 @@ def open_first(page):
     expect(page.locator(".active img")).to_be_visible()
 
 
-def test_drop_review_export_evaluate(serve, open_page, cli, run, tmp_path):
+def test_drop_review_export_evaluate(serve, open_page, cli, model, tmp_path):
     page = open_page(serve(), name=None)
+    page.on("filechooser", lambda _: None)  # listening takes effect late, and a key could outrun it
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     expect(page.get_by_text("not a medical device")).to_have_count(1)
     page.evaluate(DROP, ["junk.jpg", list(b"junk")])
@@ -59,7 +60,7 @@ def test_drop_review_export_evaluate(serve, open_page, cli, run, tmp_path):
         ("right", "confirm", "Grader A"),
         ("left", "override", "Grader A"),
     ]
-    evaluated = cli("evaluate", table, "--model", run, "--no-gate", "-o", tmp_path / "report")
+    evaluated = cli("evaluate", table, "--model", model, "--no-gate", "-o", tmp_path / "report")
     assert evaluated.status == 0, evaluated.err
     assert (
         json.loads((tmp_path / "report" / "metrics.json").read_text())["accuracy"]["value"] == 0.5
@@ -127,6 +128,35 @@ def test_the_second_grader_is_told_and_shown_the_firsts_review(serve, open_page,
     )
     expect(second.locator(".reviewed")).to_contain_text("3 · Severe")
     assert items(client, visits(client)[0])["left"]["review"]["grader"] == "A"
+
+
+def test_a_grader_is_told_of_a_review_of_the_other_eye(serve, open_page, folder):
+    patient(folder, "P1")
+    client = serve()
+    (visit,) = visits(client, 2)
+    open_first(page := open_page(client, "B"))
+    review(client, items(client, visit)["left"], "override", label=3)
+    press(page, "c")
+    expect(page.get_by_role("alert")).to_contain_text("A reviewed P1_left.png")
+
+    # Given an eye that has a photograph already, it stays in front and under the keys.
+    press(page, "i")
+    page.get_by_role("combobox", name="Eye").select_option("left")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator(".active h2")).to_have_text("Left eye")
+    expect(page.locator(".active .file")).to_have_text("P1_right.png")
+
+
+def test_a_slow_drop_does_not_take_the_grader_off_their_patient(serve, open_page, folder, tmp_path):
+    photograph(folder, "P1_left.png")
+    page, held = open_page(serve()), []
+    expect(page.locator("tbody a")).to_be_visible()
+    page.route("**/review/photographs", lambda route: held.append(route))
+    page.evaluate(DROP, ["P2_left.png", list(photograph(tmp_path, "a.png", seed=1).read_bytes())])
+    open_first(page)
+    until(lambda: page.evaluate("true") and held)[0].continue_()  # routes need a call to the page
+    expect(page.get_by_role("status")).to_have_text("Added 1 photograph.")
+    expect(page.locator("h1")).to_have_text("P1")
 
 
 def test_a_days_work_by_keyboard_on_a_tablet(serve, open_page, folder):

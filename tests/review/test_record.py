@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import sqlite3
 import sys
@@ -27,7 +28,9 @@ from synthetic import DEMO
 import retigrade
 from retigrade import RetigradeError
 from retigrade.models import Task
+from retigrade.review import Settings
 from retigrade.review.record import Record
+from retigrade.review.server import listen, open_server
 
 
 def database(folder):
@@ -90,27 +93,27 @@ def test_of_eight_graders_at_once_one_is_saved_and_seven_are_told(serve, folder)
     assert review(client, seen["right"]).status_code == 200
 
 
-def test_a_kill_loses_no_acknowledged_review(open_station, run, folder, tmp_path):
+def test_a_kill_loses_no_acknowledged_review(open_station, model, folder, tmp_path):
     for i in range(4):
         photograph(folder, f"P{i}_left.png", seed=i)
     saved = []
 
-    def keep_reviewing(client, visit):
-        item = items(client, visit)["left"]
+    def keep_reviewing(client, item):
         with suppress(httpx.TransportError):
             while True:
                 note = str(item["revision"])
                 (item,) = review(client, item, "override", label=1, note=note).json()["items"]
                 saved.append((item["id"], note))
 
-    arguments = (folder, "--model", run, "--no-gate", "--pattern", PATTERN)
+    arguments = (folder, "--model", model, "--no-gate", "--pattern", PATTERN)
     with (
         ThreadPoolExecutor(4) as graders,
         command(tmp_path / "log", *arguments) as (process, client),
     ):
-        work = [graders.submit(keep_reviewing, client, visit) for visit in visits(client, 4)]
+        seen = [items(client, visit)["left"] for visit in visits(client, 4)]
+        work = [graders.submit(keep_reviewing, client, item) for item in seen]
         for i in range(4, 20):
-            photograph(folder, f"P{i}_left.png", seed=i)
+            photograph(tmp_path, "whole.png", seed=i).rename(folder / f"P{i}_left.png")
         until(lambda: len(saved) > 40)
         process.kill()
         process.wait()
@@ -137,11 +140,19 @@ def test_the_bare_command_serves_logs_no_patient_and_stops_on_ctrl_c(tmp_path):
         assert len(visits(client, text="mrn4711")) == 1
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == 0
-    assert log.read_text().splitlines()[1:] == ["Stopped."]
+    assert log.read_text().endswith("Stopped.\n")
+    assert not re.search("MRN4711|Traceback|Unexpected", log.read_text(), re.IGNORECASE)
     assert not (tmp_path / "retigrade-review" / "record.sqlite-wal").exists()
 
 
-def test_a_wrong_call_names_its_remedy(cli, run, serve, folder, monkeypatch):
+def test_a_second_ctrl_c_still_closes_the_record(grader, folder):
+    with listen("127.0.0.1", 0) as listener, open_server(grader, Settings(path=folder)) as server:
+        server.should_exit = server.force_exit = True
+        server.run([listener])
+    Record(folder / ".retigrade", grader.folder.description.task).close()
+
+
+def test_a_wrong_call_names_its_remedy(cli, model, serve, folder, monkeypatch):
     (folder / "letter.html").write_text("{% if outcome == 'urgent' %}{{ surname }}{% endif %}")
     taken = serve(path=None, pattern=None).base_url.port
     for arguments, remedy in {
@@ -152,7 +163,7 @@ def test_a_wrong_call_names_its_remedy(cli, run, serve, folder, monkeypatch):
         (folder, "--letter", folder / "letter.html"): "'surname' is undefined",
         ("--port", taken): "another --port",
     }.items():
-        refused = cli("serve", "--model", run, "--no-gate", "--port", 0, *arguments)
+        refused = cli("serve", "--model", model, "--no-gate", "--port", 0, *arguments)
         assert (refused.status, remedy in refused.err) == (2, True), refused.err
     monkeypatch.delattr(retigrade, "review")
     for name in ("retigrade.review", "retigrade.review.server"):

@@ -8,9 +8,10 @@ from io import BytesIO
 import numpy as np
 import pytest
 from PIL import Image
-from review.stations import PATTERN, items, patient, photograph, review, say, settle, visits
-from synthetic import dicom_of, draw_retina, read_csv, save
+from review.stations import PATTERN, items, patient, photograph, review, say, settle, upload, visits
+from synthetic import DEMO, dicom_of, draw_retina, read_csv, save
 
+import retigrade
 from retigrade import RetigradeError
 from retigrade.review.letters import Letters
 
@@ -25,14 +26,14 @@ def pixels(response):
     return np.asarray(Image.open(BytesIO(response.content)))
 
 
-def test_the_worklist_is_the_commands_list_of_patients(serve, cli, run, folder, tmp_path):
+def test_the_worklist_is_the_commands_list_of_patients(serve, cli, model, folder, tmp_path):
     patient(folder, "clear")
     patient(folder, "ill", left=4)
     patient(folder, "dark")
     save(folder / "dark_left.png", BLACK)
     os.utime(photograph(folder, "ÉLODIE%_left.png"), (1.6e9, 1.6e9))
     output = ("--pattern", PATTERN, "--by", "patient", "-o", tmp_path / "list.csv")
-    cli("grade", folder, "--model", run, "--no-gate", *output)
+    cli("grade", folder, "--model", model, "--no-gate", *output)
     client = serve()
     listed = visits(client, 7)
     assert [v["patient"] for v in listed] == [row["patient"] for row in read_csv(output[-1])]
@@ -82,6 +83,26 @@ def test_a_poor_photograph_that_shows_disease_is_confirmed_as_a_referral(serve, 
     assert saved["eyes"] == {"left": {"label": None, "outcome": "urgent"}}
 
 
+def test_the_gates_refusals_reach_the_grader_who_may_overrule_them(serve, model, folder, demo):
+    strict = retigrade.load(model, min_quality=1)
+    (folder / "P1_right.jpg").write_bytes(DEMO.read_bytes())
+    save(folder / "P1_left.jpg", demo[..., 1])
+    client = serve(strict, sample=1)
+    assert client.get("/v1/model").json()["gate"]["min_quality"] == 1
+    (visit,) = visits(client, 2)
+    seen = items(client, visit)
+    for eye, status in {"right": "ungradable", "left": "not_fundus"}.items():
+        file, item = folder / f"P1_{eye}.jpg", seen[eye]
+        row = strict.grade(file)[0].as_row()
+        assert upload(client, row["path"], file.read_bytes()).json() == row
+        assert (item["status"], item["reason"]) == (status, row["reason"])
+        assert (item["quality"], item["answer"]["label"]) == (row["quality"], None)
+        assert picture(client, item).status_code == 200
+    review(client, seen["right"], "override", label=0)
+    saved = review(client, seen["left"]).json()
+    assert (saved["outcome"], saved["eyes"]["right"]["outcome"]) == ("retake", "no_refer")
+
+
 def test_a_blinded_answer_is_in_no_response_until_the_grader_has_given_theirs(serve, folder):
     patient(folder, "clear")
     patient(folder, "ill", right=4)
@@ -97,6 +118,8 @@ def test_a_blinded_answer_is_in_no_response_until_the_grader_has_given_theirs(se
     assert review(client, hidden).status_code == 403
     assert client.get(f"/review/visits/{clear['id']}/letter").status_code == 409
     assert "clear" not in client.get("/v1/labels").text
+    again = upload(client, "a.png", (folder / "clear_left.png").read_bytes(), "/review/photographs")
+    assert again.json()["items"][0]["answer"] is None
 
     review(client, hidden, "override", label=2)
     left, right = (items(client, clear)[eye] for eye in ("left", "right"))
@@ -141,17 +164,20 @@ def test_rates_by_month_and_camera_equal_a_count_on_paper(serve, folder):
     ]
 
 
-def test_pictures_keep_every_pixel(serve, folder):
+def test_pictures_keep_every_pixel(serve, grader, folder):
+    marking, heat = copy(grader), np.zeros((110, 140), np.uint8)
+    heat[40:60, 80:100] = 255
+    marking.evidence_map = lambda file: heat
     drawn = draw_retina(grade=4, shape=(1100, 1400))
     save(folder / "P1_left.tif", drawn)
     jpeg = photograph(folder, "P1_right.jpg")
-    client = serve()
+    client = serve(marking)
     seen = items(client, visits(client, 2)[0])
     assert picture(client, seen["right"]).content == jpeg.read_bytes()
     assert np.array_equal(pixels(picture(client, seen["left"])), drawn)
     assert np.array_equal(pixels(picture(client, seen["left"], red_free=True)), drawn[..., 1])
     tint = np.abs(pixels(picture(client, seen["left"], evidence=True)).astype(int) - drawn)
-    assert tint[:50, :50].max() < 5 < tint.mean(axis=2).max()
+    assert tint[400:600, 400:600].mean() < 5 < tint[400:600, 800:1000].mean()
 
 
 def test_a_letter_needs_every_review_and_keeps_names_as_text(serve, folder):

@@ -1,12 +1,9 @@
 """The web application: routes, the page's files, and the guards around them."""
 
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-import anyio
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -34,13 +31,15 @@ _MEDIA_TYPES = {
 }
 
 
-class _StationOnDemand:
+class StationOnDemand:
     """A server that only answers /v1/grade writes nothing, and needs no folder."""
 
     def __init__(self, grader: Grader, settings: Settings) -> None:
         self._grader, self._settings = grader, settings
         self._station: Station | None = None
         self._opening = threading.Lock()
+        if settings.path or settings.record or settings.roster or settings.pattern:
+            self()  # so that a mistake in any of these shows now
 
     def __call__(self) -> Station:
         with self._opening:
@@ -54,22 +53,13 @@ class _StationOnDemand:
             self._station.close()
 
 
-def create_app(grader: Grader, settings: Settings) -> FastAPI:
+def create_app(grader: Grader, settings: Settings, station: StationOnDemand) -> FastAPI:
     letters = Letters(settings.letter, grader.folder.description.task)
-    station, uploads = _StationOnDemand(grader, settings), Uploads(settings)
-    if settings.path or settings.record or settings.roster or settings.pattern:
-        station()  # so that a mistake in any of these shows now
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
-        await anyio.to_thread.run_sync(station.close)
-
+    uploads = Uploads(settings)
     app = FastAPI(
         title="retigrade",
         summary="Grades colour photographs of the retina. Research software, not a medical device.",
         version=version("retigrade"),
-        lifespan=lifespan,
         docs_url=None,  # both load their scripts from a CDN
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,

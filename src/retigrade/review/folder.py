@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from retigrade.files import sha256
+from retigrade.photos.find import RECORD_FOLDER
 from retigrade.review.photograph import Photograph
 from retigrade.review.refusals import NotFoundError
 
@@ -47,7 +48,7 @@ class Folder:
                     listing.stamps[prefix + entry.name] = _stamp(status)
                 elif not stat.S_ISDIR(status.st_mode):
                     listing.passed_over.append(f"{prefix}{entry.name}: a link, or not a plain file")
-                elif entry.path != self._record:
+                elif entry.path != self._record and entry.name != RECORD_FOLDER:
                     pending.append((entry.path, f"{prefix}{entry.name}/"))
         return listing
 

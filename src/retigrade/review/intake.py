@@ -19,6 +19,7 @@ from retigrade.review.refusals import NotFoundError, log_failure
 from retigrade.review.settings import WORKERS, Settings
 
 _BATCH = 200  # files between two looks, so that today's do not wait behind an archive
+_GRACE = 5  # seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +53,10 @@ class Intake:
         self._thread.start()
 
     def stop(self) -> None:
+        """A look at a large or slow folder is not waited for: the next start repeats it."""
         self._stop.set()
         if self._thread.is_alive():
-            self._thread.join()
+            self._thread.join(_GRACE)
 
     def _run(self) -> None:
         while not self._stop.is_set():
@@ -142,7 +144,7 @@ class Intake:
         was = (photograph.patient, photograph.eye)
         told = (printable(tags.patient) if tags.patient else was[0], tags.eye or was[1])
         self._disputed.pop(photograph.id, None)
-        if told == was or photograph.named_by:
+        if told == was or photograph.named_by or not self._naming.sound:
             return photograph
         if photograph.review and any(old and old != told[i] for i, old in enumerate(was)):
             self._disputed[photograph.id] = f"{photograph.name}: now {told[0]}, {told[1]}"

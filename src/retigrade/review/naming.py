@@ -24,6 +24,7 @@ class Naming:
         identify([], roster, pattern)  # one that could never work is refused at the start
         self.roster, self.pattern = roster, pattern
         self.notices: list[str] = []
+        self.sound = True  # false while the roster, which may correct the files' tags, is faulty
 
     def stamp(self) -> str | None:
         """It changes when files may have other names than before."""
@@ -34,8 +35,10 @@ class Naming:
         try:
             identities = identify(files, self.roster, self.pattern)
             tags, notices = identities.tags, identities.warnings
+            self.sound = True
         except RetigradeError as error:
             tags, notices = {file: self.by_name(file) for file in files}, [str(error)]
+            self.sound = not self.roster
         earlier = [] if self.roster else self.notices
         self.notices = list(dict.fromkeys([*notices, *earlier]))[:_KEPT_NOTICES]
         return tags

@@ -1,27 +1,36 @@
 """The socket and the process."""
 
+import gc
 import socket
-from contextlib import suppress
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 
 import uvicorn
 
 from retigrade.errors import RetigradeError
 from retigrade.grading import Grader
 from retigrade.reporter import LogReporter, Reporter
-from retigrade.review.app import create_app
+from retigrade.review.app import StationOnDemand, create_app
 from retigrade.review.settings import Settings
 
 
 def serve(grader: Grader, settings: Settings, reporter: Reporter | None = None) -> None:
     """Answer until Ctrl-C, then finish the requests under way."""
     reporter = reporter or LogReporter()
-    with listen(settings.host, settings.port) as listener:
-        server = create_server(grader, settings)
+    with (
+        suppress(KeyboardInterrupt),  # uvicorn raises it again once it has shut down
+        listen(settings.host, settings.port) as listener,
+        open_server(grader, settings) as server,
+    ):
+        # A request gives up the GIL a hundred times, and beside a busy intake it would wait 5 ms
+        # each time to get it back. A full garbage collection holds it too, for as long as it takes.
+        sys.setswitchinterval(0.0005)
+        gc.freeze()
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         address = f"http://{host}:{listener.getsockname()[1]}/"
-        with suppress(KeyboardInterrupt):  # uvicorn raises it again once it has shut down
-            reporter.note(f"Serving {grader.folder.identity} at {address} until Ctrl-C.")
-            server.run([listener])
+        reporter.note(f"Serving {grader.folder.identity} at {address} until Ctrl-C.")
+        server.run([listener])
     reporter.note("Stopped.")
 
 
@@ -38,15 +47,21 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def create_server(grader: Grader, settings: Settings) -> uvicorn.Server:
-    config = uvicorn.Config(
-        create_app(grader, settings),
-        access_log=False,  # a search's address holds a patient's id
-        log_level="error",
-        ws="none",
-        proxy_headers=False,
-        server_header=False,
-        limit_concurrency=1000,
-        timeout_graceful_shutdown=30,
-    )
-    return uvicorn.Server(config)
+@contextmanager
+def open_server(grader: Grader, settings: Settings) -> Iterator[uvicorn.Server]:
+    """The station is closed here, since uvicorn skips its own shutdown at a second Ctrl-C."""
+    with closing(StationOnDemand(grader, settings)) as station:
+        config = uvicorn.Config(
+            create_app(grader, settings, station),
+            access_log=False,  # a search's address holds a patient's id
+            log_level="error",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            limit_concurrency=1000,
+            # Longer than clients keep a connection, or one closes just as a request sets out on it.
+            timeout_keep_alive=330,
+            timeout_graceful_shutdown=30,
+        )
+        yield uvicorn.Server(config)

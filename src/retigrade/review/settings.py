@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from retigrade.errors import RetigradeError
+from retigrade.photos.find import RECORD_FOLDER
 
 DEFAULT_FOLDER = Path("retigrade-review")
 # Each holds a decoded photograph, so this also bounds memory.
@@ -52,7 +53,7 @@ class Settings:
 
     @property
     def record_folder(self) -> Path:
-        default = self.path / ".retigrade" if self.path else DEFAULT_FOLDER
+        default = self.path / RECORD_FOLDER if self.path else DEFAULT_FOLDER
         return (self.record or default).resolve()
 
 

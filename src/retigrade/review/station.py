@@ -71,10 +71,12 @@ class Station:
         tags, stamp = self._naming.by_name(str(file), dropped=True), stamp_of(file) or ""
         photograph = new_photograph(file, path, stamp, content, tags, self.grader, result)
         with self.record.writing() as record:
-            for earlier in list(record.photographs("sha256 = ?", content)):
+            copies = list(record.photographs("sha256 = ?", content))
+            for earlier in copies:
                 if earlier.dropped and earlier.path == path:
                     return earlier
-            return record.add(replace(photograph, dropped=True))
+            blind = any(each.blinded for each in copies)  # or its answer would give theirs away
+            return record.add(replace(photograph, dropped=True, sampled=blind))
 
     def _check_visible(self, photograph: Photograph) -> None:
         """Nobody vouches for a grade without the picture."""

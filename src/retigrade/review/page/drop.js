@@ -16,7 +16,7 @@ async function filesIn(entry) {
 }
 
 async function send(files, onAdded) {
-  const [visits, faults] = [[], []];
+  const [visits, faults, from] = [[], [], location.hash];
   dismiss();
   for (const [i, file] of files.entries()) {
     announce(`Grading ${i + 1} of ${files.length}…`);
@@ -29,7 +29,8 @@ async function send(files, onAdded) {
     }
   }
   announce(`Added ${count(visits.length, "photograph")}.`);
-  if (visits.length) await onAdded([...new Set(visits)]);
+  // A grader who has moved on must not find another patient under their keys.
+  if (visits.length && location.hash === from) await onAdded([...new Set(visits)]);
   if (faults.length) complain(...faults);
 }
 

@@ -38,14 +38,22 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
       const grader = await graderName();
       if (!grader) return;
       const url = `/review/photographs/${item.id}/${what}`;
+      const seen = new Map(visit.items.map((each) => [each.id, JSON.stringify(each.review)]));
       visit = await post(url, { ...values, grader, revision: item.revision });
       if (signal.aborted) return;
       dismiss();
       announce(`Saved ${item.name}.`);
       history.replaceState(null, "", `#/visit/${visit.id}`);
-      const following = what === "review" ? unreviewed() : item;
-      draw(following ?? item);
+      const saved = visit.items.find((each) => each.id === item.id);
+      const following = what === "review" ? unreviewed() : saved;
+      draw(following ?? saved);
       if (!following) next.focus();
+      // From now on a save would replace these reviews, and not be refused.
+      seen.delete(item.id);
+      const meanwhile = visit.items
+        .filter(({ id, review }) => seen.has(id) && seen.get(id) !== JSON.stringify(review))
+        .map(({ name, review }) => `${review.grader} reviewed ${name} while you had it open.`);
+      if (meanwhile.length) complain(...meanwhile);
     } catch (error) {
       if (signal.aborted) return complain(`${item.name}: ${error.message}`);
       if (error.status === 409) {
