@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 from python_calamine import CalamineError, CalamineWorkbook
 
 from retigrade.errors import RetigradeError
 
 MAX_BYTES = 200_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_RARE = ("cp1258",)  # Vietnamese, for which a few Western accents are easily taken
 _HEADER_WITHIN = 30  # rows
 
 
@@ -56,7 +57,7 @@ def read_table(path: Path, header_score: Callable[[Sequence[str]], int]) -> Tabl
     except OSError as error:
         reason = error.strerror or error
         raise RetigradeError(f"{path} cannot be opened: {reason}. Check the path.") from error
-    except CalamineError as error:
+    except (CalamineError, UnicodeError) as error:
         raise RetigradeError(
             f"{path} cannot be read as a table: {error}. Save it again as CSV or Excel."
         ) from error
@@ -85,10 +86,11 @@ def read_table(path: Path, header_score: Callable[[Sequence[str]], int]) -> Tabl
 
 
 def _splittings(path: Path) -> Iterator[_Reading]:
-    decoded = charset_normalizer.from_path(path).best()
-    if decoded is None:
+    content = path.read_bytes()
+    encoding = chardet.detect(content, max_bytes=MAX_BYTES, exclude_encodings=_RARE)["encoding"]
+    if encoding is None:
         raise RetigradeError(f"{path} is not text. Save the table as CSV or Excel.")
-    text = str(decoded)
+    text = content.decode(encoding)
     for separator in [each for each in ",;\t|" if each in text] or [" "]:
         lines = io.StringIO(text, newline="")
         rows, fault = [], ""
