@@ -48,7 +48,8 @@ def test_json_has_a_row_for_each_model_and_null_for_empty(cli, run, dr, tmp_path
     first, second = json.loads((tmp_path / "rows.json").read_text())
     assert result.status == 0
     assert first == dr.grade(DEMO)[0].as_row()
-    assert (first["quality"], first["urgent"], first["label"]) == (None, False, 0)
+    assert (first["reason"], first["urgent"], first["label"]) == (None, False, 0)
+    assert first["quality"] > 0.8
     assert second["model"].startswith("first@")
 
 
@@ -84,7 +85,7 @@ def test_a_wrong_call_exits_with_2(cli, tmp_path, arguments, message):
 
 def test_models_explains_each_class_and_where_the_model_came_from(cli):
     out = cli("models").out
-    for text in ("dr@", "p_4", "proliferative", "grade 2 or worse", "aptos", "dinov2", "qwk"):
+    for text in ("dr@", "p_4", "proliferative", "grade 2 or worse", "aptos", "dinov2", "gate@"):
         assert text in out
 
 
@@ -107,5 +108,5 @@ def test_a_locked_folder_gets_a_row_and_the_batch_goes_on(cli, tmp_path, monkeyp
         return real(path)
 
     monkeypatch.setattr(os, "scandir", scandir)
-    assert cli("grade", "day", "-o", "rows.csv").status == 1
+    assert cli("grade", "day", "--no-gate", "-o", "rows.csv").status == 1
     assert [row["status"] for row in read_csv(tmp_path / "rows.csv")] == ["unreadable", "graded"]

@@ -25,6 +25,11 @@ def day(tmp_path, monkeypatch):
     return tmp_path / "day"
 
 
+@pytest.fixture(scope="module")
+def quick(run):
+    return retigrade.load(run, gate=False)
+
+
 @pytest.fixture
 def network_runs(monkeypatch):
     counter = Mock(side_effect=Runtime.run)
@@ -32,12 +37,12 @@ def network_runs(monkeypatch):
     return counter
 
 
-def test_only_what_is_new_or_changed_is_graded_again(dr, day, network_runs):
+def test_only_what_is_new_or_changed_is_graded_again(quick, day, network_runs):
     output = day / "rows.csv"  # among the photographs, where it must not get a row
-    first = retigrade.screen("day", dr, output=output).rows
+    first = retigrade.screen("day", quick, output=output).rows
     for_one = network_runs.call_count // 3
     os.utime(day / "0.png")
-    assert retigrade.screen("day", dr, output=output).rows == first
+    assert retigrade.screen("day", quick, output=output).rows == first
     assert network_runs.call_count == 3 * for_one
 
     stamp = (day / "1.png").stat()
@@ -45,23 +50,26 @@ def test_only_what_is_new_or_changed_is_graded_again(dr, day, network_runs):
     os.utime(day / "1.png", ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     save(day / "3.png", draw_retina(8))
     (day / "2.png").unlink()
-    second = retigrade.screen("day", dr, output=output).rows
+    second = retigrade.screen("day", quick, output=output).rows
     assert network_runs.call_count == 5 * for_one
-    assert second == [result.as_row() for result in dr.grade(f"day/{i}.png" for i in (0, 1, 3))]
+    assert second == [result.as_row() for result in quick.grade(f"day/{i}.png" for i in (0, 1, 3))]
     assert len(read_csv(output)) == 3
 
 
-def test_rows_of_another_model_or_threshold_are_replaced_with_a_warning(cli, dr, day):
-    copy = shutil.copytree(dr.folder.path, day.parent / "copy")
+def test_rows_of_another_model_or_threshold_are_replaced_with_a_warning(cli, quick, day):
+    copy = shutil.copytree(quick.folder.path, day.parent / "copy")
     described = json.loads((copy / "model.json").read_text())
     described["thresholds"]["refer"] = 0
     (copy / "model.json").write_text(json.dumps(described))
-    assert "another model" not in cli("grade", day, "--no-gate", "-o", "rows.csv").err
+    assert (
+        "another model"
+        not in cli("grade", day, "--no-gate", "--model", quick.folder.path, "-o", "rows.csv").err
+    )
     assert "another model" in cli("grade", day, "--no-gate", "--model", copy, "-o", "rows.csv").err
     assert {row["decision"] for row in read_csv(day.parent / "rows.csv")} == {"refer"}
 
 
-def test_a_killed_run_keeps_its_finished_rows(dr, day, monkeypatch):
+def test_a_killed_run_keeps_its_finished_rows(day, monkeypatch):
     for i in range(3, 300):
         save(day / f"{i}.png", draw_retina(i))
     command = [sys.executable, "-m", "retigrade", "grade", "day", "--no-gate", "-o", "rows.csv"]
@@ -75,8 +83,8 @@ def test_a_killed_run_keeps_its_finished_rows(dr, day, monkeypatch):
     for file in day.iterdir():
         if f"day/{file.name}" not in {row["path"] for row in finished}:
             file.unlink()
-    monkeypatch.setattr(Grader, "grade_one", Mock(side_effect=AssertionError))
-    retigrade.screen("day", dr, output=output)
+    monkeypatch.setattr(Grader, "read", Mock(side_effect=AssertionError))
+    retigrade.screen("day", retigrade.load(gate=False), output=output)
     assert read_csv(output) == finished
 
 

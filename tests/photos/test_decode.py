@@ -118,4 +118,6 @@ def test_files_are_found_as_typed_and_through_links(tmp_path, monkeypatch):
     save(tmp_path / "elsewhere" / "2.png", PHOTO)
     (tmp_path / "day" / "linked").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "day" / "loop").symlink_to(tmp_path / "day")
-    assert find_files("./day/") == ["./day/1.png", "./day/linked/2.png"]
+    (tmp_path / "day" / "self").symlink_to("self")
+    save(tmp_path / "day" / ".retigrade" / "dropped.png", PHOTO)
+    assert find_files("./day/") == ["./day/1.png", "./day/linked/2.png", "./day/self"]

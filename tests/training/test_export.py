@@ -36,7 +36,7 @@ def test_a_16_bit_graph_gives_its_weights_back_and_the_check_notices_a_change(ru
     preprocessing = folder.description.preprocessing.model_copy(update={"size": 52})  # 7 x 7 tokens
     crops = [crop_retina(draw_retina(seed, seed), 52) for seed in range(3)]
     readout, restored = Readout(build()), build()
-    runtime = export(readout, preprocessing, crops, tmp_path / "model.onnx", half=True)
+    runtime = export(readout, preprocessing, crops, tmp_path / "model.onnx", True, RETINOPATHY)
 
     stored = onnx.load(tmp_path / "model.onnx").graph.initializer
     parameters = sum(parameter.numel() for parameter in restored.parameters())
@@ -45,6 +45,17 @@ def test_a_16_bit_graph_gives_its_weights_back_and_the_check_notices_a_change(ru
     torch.testing.assert_close(restored.state_dict(), readout.network.state_dict(), atol=0, rtol=0)
     outputs = runtime.run(crops)
     np.testing.assert_allclose(outputs.class_map.mean(axis=(2, 3)), outputs.logits, atol=1e-5)
+
+    # The exported backward pass, against autograd's.
+    image, priors = (
+        torch.from_numpy(np.stack([make(crop, preprocessing) for crop in crops]))
+        for make in (network_image, network_priors)
+    )
+    micro = restored.eval().stem(image)
+    p_refer = restored.forward_head(restored.relate(micro, priors)).softmax(1)[:, 2:].sum(1)
+    (slope,) = torch.autograd.grad(p_refer.logit().sum(), micro)
+    expected = (slope * (micro - micro.mean(dim=(2, 3), keepdim=True)))[0].sum(0).detach().numpy()
+    np.testing.assert_allclose(outputs.evidence[0, 0], expected, atol=1e-3 * np.abs(expected).max())
 
     readout.network.head.bias.data[0] += 0.01
     with pytest.raises(RetigradeError, match="logits differs"):
@@ -79,7 +90,7 @@ def test_an_exported_satformer_takes_groups_of_other_sizes_and_empty_ones(tmp_pa
 
     runtime = export(readout, preprocessing, crops[:2], tmp_path / "model.onnx", half=False)
     for batch in (*([crop] for crop in crops), crops[2:]):
-        for expected, found in zip(eager(batch)[0], runtime.run(batch), strict=True):
+        for expected, found in zip(eager(batch)[0], runtime.run(batch)[:3], strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-4)
     readout.network.head.bias.data[0] += 0.01
     with pytest.raises(RetigradeError, match="logits differs"):

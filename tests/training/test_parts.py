@@ -54,6 +54,13 @@ def test_parts_of_passes_add_up_to_whole_ones():
     assert epochs[0] != epochs[2]
 
 
+@pytest.mark.parametrize(("balance", "rare"), [(0, 10), (0.5, 25), (1, 50)])
+def test_rare_labels_are_drawn_more_often_as_worked_out_on_paper(balance, rare):
+    samples = [Sample(Example(Path(), int(i < 10), "a", i), None, 0, "train") for i in range(100)]
+    drawn = Counter(s.example.label for s in draw_epoch(samples, Recipe(draw_balance=balance), 0))
+    assert (drawn[1], drawn[0]) == pytest.approx((rare, 100 - rare), abs=1)
+
+
 def test_a_fourier_view_has_the_clean_view_s_priors_and_detail(tmp_path):
     crops = [
         cache_crop(save(tmp_path / f"{i}.png", draw_retina(i, 1)), 64, tmp_path) for i in range(4)

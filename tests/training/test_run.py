@@ -19,7 +19,7 @@ def weights(run):
 
 
 def test_the_exported_model_has_learnt_and_scores_what_the_run_reported(run):
-    grader, rows = retigrade.load(run / "model"), read_csv(run / "split.csv")
+    grader, rows = retigrade.load(run / "model", gate=False), read_csv(run / "split.csv")
     provenance = grader.folder.description.provenance
     assert [figures.split for figures in provenance.figures] == ["val", "test"]
     for figures in provenance.figures:
@@ -99,7 +99,9 @@ def test_a_frozen_backbone_stays_as_init_gave_it_on_another_scale(run, clinic, t
     before, after = weights(run), weights(tmp_path)
     for key in before:
         assert torch.equal(before[key], after[key]) == key.startswith("stem.backbone"), key
-    (result,) = retigrade.load(model.path).grade(clinic.parent / "images" / "photo0.png")
+    (result,) = retigrade.load(model.path, gate=False).grade(
+        clinic.parent / "images" / "photo0.png"
+    )
     assert result.p_refer == pytest.approx(result.p_1 + result.p_2)
     assert "p_3" not in result.as_row()
     provenance, parent = model.description.provenance, open_model(run)

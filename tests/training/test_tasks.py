@@ -56,7 +56,7 @@ def findings(eyes):
 
 def test_a_satformer_learns_findings_from_tables_that_know_only_some(findings, eyes):
     truth = read_csv(eyes / "all.csv")
-    results = retigrade.load(findings.path).grade(eyes / row["image"] for row in truth)
+    results = retigrade.load(findings.path, gate=False).grade(eyes / row["image"] for row in truth)
     for column, target in (("p_spots", "spots"), ("p_scar", "scar"), ("p_refer", "ill")):
         scores = [getattr(result, column) for result in results]
         assert roc_auc_score([row[target] == "1" for row in truth], scores) > 0.9, column
@@ -67,7 +67,10 @@ def test_a_satformer_learns_findings_from_tables_that_know_only_some(findings, e
     rows = [row for row in read_csv(eyes / "findings" / "split.csv") if row["split"] == "test"]
     known = [row for row in rows if row["scar"]]
     assert 0 < len(known) < len(rows)
-    scores = [r.p_scar for r in retigrade.load(findings.path).grade(row["path"] for row in known)]
+    scores = [
+        r.p_scar
+        for r in retigrade.load(findings.path, gate=False).grade(row["path"] for row in known)
+    ]
     reported = next(f for f in findings.description.provenance.figures if f.split == "test")
     expected = roc_auc_score([row["scar"] == "1" for row in known], scores)
     assert reported.metrics["auc_scar"].value == pytest.approx(expected)
@@ -115,7 +118,9 @@ def test_classes_are_called_by_their_names(cli, eyes, quick_recipe, tmp_path):
     assert "recall of scar" in result.out
     truth = [row for row in read_csv(eyes / "all.csv") if row["disease"]]
     files = [eyes / row["image"] for row in truth]
-    assert cli("grade", *files, "--model", run, "-o", tmp_path / "rows.csv").status == 0
+    assert (
+        cli("grade", *files, "--model", run, "--no-gate", "-o", tmp_path / "rows.csv").status == 0
+    )
     rows = read_csv(tmp_path / "rows.csv")
     assert accuracy_score([row["disease"] for row in truth], [row["label"] for row in rows]) > 0.8
     for row in rows:
@@ -143,7 +148,7 @@ def test_folds_grade_each_photograph_once_with_a_model_that_never_saw_its_patien
         split = read_csv(run / "folds" / fold / "split.csv")
         seen = {patient[row["path"]] for row in split if row["split"] != "test"}
         assert not seen & {row["patient"] for row in own}
-        (again,) = retigrade.load(run / "folds" / fold).grade(own[0]["path"])
+        (again,) = retigrade.load(run / "folds" / fold, gate=False).grade(own[0]["path"])
         assert again.p_1 == pytest.approx(float(own[0]["p_1"]))
     (figures,) = out_of_fold_figures(run)
     auc = roc_auc_score([int(r["true_label"]) for r in rows], [float(r["p_1"]) for r in rows])

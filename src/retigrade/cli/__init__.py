@@ -7,15 +7,19 @@ from typing import Annotated
 
 import typer
 
+from retigrade.cli.calibrate import calibrate
 from retigrade.cli.check import check
+from retigrade.cli.compare import compare
+from retigrade.cli.evaluate import evaluate
 from retigrade.cli.grade import grade
 from retigrade.cli.models import models
+from retigrade.cli.serve import serve
 from retigrade.cli.terminal import say
 from retigrade.cli.train import train
 from retigrade.errors import RetigradeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (grade, check, train, models):
+for command in (grade, check, train, evaluate, calibrate, compare, serve, models):
     app.command()(command)
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from rich.table import Column, Table
 
+from retigrade.cli.gate import MinQuality, NoGate
 from retigrade.cli.terminal import Terminal, plain, say, show
 from retigrade.errors import RetigradeError
 from retigrade.grading import load, screen
@@ -42,17 +43,15 @@ def grade(
     pattern: Annotated[
         str | None, typer.Option(help="How files are named, as in '{patient}_{eye}'.")
     ] = None,
-    no_gate: Annotated[
-        bool,
-        typer.Option(
-            "--no-gate",
-            help="Grade every picture with a field of view. No gate is bundled, so this only "
-            "silences the reminder of that.",
-        ),
-    ] = False,
+    maps: Annotated[
+        Path | None, typer.Option(help="A folder for each graded photograph's evidence map.")
+    ] = None,
+    no_gate: NoGate = False,
+    min_quality: MinQuality = None,
 ) -> None:
     """Grade photographs. Exits with 1 if a file was unreadable, and 2 if no picture was found."""
-    graders = [load(name) for name in dict.fromkeys(model or ["dr"])]
+    names = dict.fromkeys(model or ["dr"])
+    graders = [load(name, gate=not no_gate, min_quality=min_quality) for name in names]
     with Terminal() as terminal:
         screening = screen(
             paths,
@@ -61,6 +60,7 @@ def grade(
             by=by.value,
             roster=roster,
             pattern=pattern,
+            maps=maps,
             reporter=terminal,
         )
     if screening.rows:
@@ -71,10 +71,8 @@ def grade(
             f"No picture was found in {', '.join(paths)}. Name photographs, or a folder of them."
         )
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
-    names = ", ".join(grader.folder.identity for grader in graders)
-    say(f"{counts} ({names}). Macular oedema is not assessed.")
-    if not no_gate:
-        say("Quality was not checked: a poor photograph, or one of no retina, also gets a grade.")
+    used = ", ".join(grader.folder.identity for grader in graders)
+    say(f"{counts} ({used}). Macular oedema is not assessed.")
     if statuses["unreadable"]:
         raise typer.Exit(1)
 

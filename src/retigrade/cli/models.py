@@ -7,8 +7,10 @@ import typer
 from rich.table import Column, Table
 
 from retigrade.cli.terminal import plain, show
+from retigrade.grading.gate import FAULTS, is_gate
 from retigrade.models import (
     RETINOPATHY,
+    Calibrated,
     Estimate,
     Figures,
     ModelFolder,
@@ -43,18 +45,40 @@ def _facts(folder: ModelFolder) -> dict[str, str]:
         for source in provenance.data
     ]
     cases = map(sum, zip(*(source.counts["train"] for source in provenance.data), strict=True))
+    outputs = _gate if is_gate(folder) else _findings if task.multilabel else _classes
     return {
         "model": folder.identity,
         "folder": str(folder.path),
         "task": task.kind,
-        **(_findings if task.multilabel else _classes)(task, thresholds),
+        **outputs(task, thresholds),
         "network": ", ".join([described.network.arch, *options]),
         "input": f"the field of view at {described.preprocessing.size} px{light}",
         "started from": provenance.starting_weights,
         "data": "\n".join(data),
         "learnt from": ", ".join(f"{task.title(i)}: {n}" for i, n in enumerate(cases)),
         "training": f"kept epoch {provenance.epoch}, seed {provenance.seed}; {provenance.software}",
+        **({"calibrated": _calibrated(provenance.calibrated)} if provenance.calibrated else {}),
         "terms": provenance.terms,
+    }
+
+
+def _calibrated(fit: Calibrated) -> str:
+    return (
+        f"from {fit.parent}, on {fit.cases} cases of {fit.data} by {fit.by}, {fit.referable} "
+        f"referable, for a sensitivity of {fit.sensitivity_asked:g}\n"
+        f"threshold {_interval(fit.threshold)}, sensitivity {_interval(fit.sensitivity)}, "
+        f"specificity {_interval(fit.specificity)}"
+    )
+
+
+def _gate(task: Task, thresholds: Thresholds) -> dict[str, str]:
+    meanings = dict(zip(task.keys, task.classes, strict=True))
+    faults = [text for key, text in meanings.items() if key in FAULTS]
+    strangers = [meanings[key] for key in thresholds.findings]
+    return {
+        "quality": "from 0, surely ungradable or no retina, to 1",
+        "ungradable": f"quality < {1 - thresholds.refer:g}, or --min-quality: {', '.join(faults)}",
+        "not_fundus": f"{'; '.join(strangers)}; or colourless, or in a scanner's red and green",
     }
 
 

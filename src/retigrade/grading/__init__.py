@@ -1,7 +1,8 @@
 """Photographs in, grades and decisions out, on ONNX Runtime."""
 
 from retigrade.grading.decisions import Decisions, calibrated, decide
-from retigrade.grading.grader import Grader, load
+from retigrade.grading.evidence import overlay
+from retigrade.grading.grader import Grader, Reading, load
 from retigrade.grading.result import Result
 from retigrade.grading.runtime import Outputs, Runtime
 from retigrade.grading.screening import Screening, screen
@@ -10,11 +11,13 @@ __all__ = [
     "Decisions",
     "Grader",
     "Outputs",
+    "Reading",
     "Result",
     "Runtime",
     "Screening",
     "calibrated",
     "decide",
     "load",
+    "overlay",
     "screen",
 ]

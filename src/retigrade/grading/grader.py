@@ -1,9 +1,9 @@
-"""A loaded model, and the way of one photograph through it."""
+"""A loaded model, and the way of one photograph through the gate and through it."""
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,28 +11,57 @@ import numpy as np
 
 from retigrade.errors import NotFundusError, RetigradeError, UnreadablePhotoError
 from retigrade.grading.decisions import calibrated, decide, spelt_label
+from retigrade.grading.evidence import evidence_map
+from retigrade.grading.gate import Gate, Verdict, is_gate
 from retigrade.grading.result import Result, Status
 from retigrade.grading.runtime import Outputs, Runtime
 from retigrade.models import DESCRIPTION_FILE, GRAPH_FILE, ModelFolder, open_model
 from retigrade.photos import find_files, from_array, is_picture, read_tags
-from retigrade.retina import NoFieldOfViewError, crop_retina, read_crop
+from retigrade.retina import Crop, NoFieldOfViewError, Retina, find_retina, read_retina
 
 Photo = str | os.PathLike[str] | np.ndarray
+Change = Callable[[Crop], Crop]
 
 # Blue over red. Photographs from bluish cameras stay below this; swapped channels go far above.
 _MAX_BLUE = 1.5
+# The p_refer at which disease shows through a poor photograph. A model that sees little hedges,
+# which would pass a lower bar.
+_PLAIN_DISEASE = 0.8
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A result, with what was computed on the way to it."""
+
+    result: Result
+    retina: Retina | None = None
+    crop: Crop | None = None
+    outputs: Outputs | None = None  # of a batch of one
+
+    @property
+    def logits(self) -> np.ndarray | None:
+        return None if self.outputs is None else self.outputs.logits[0]
 
 
 class Grader:
     """Grades files, folders and RGB arrays, one or many."""
 
-    def __init__(self, folder: ModelFolder) -> None:
-        self.folder = folder
+    def __init__(self, folder: ModelFolder, gate: Gate | None = None) -> None:
+        if is_gate(folder):
+            raise RetigradeError(
+                f"{folder.identity} is the quality gate, which grades no disease. It runs before "
+                "any other model, and fills the quality column."
+            )
+        self.folder, self.gate = folder, gate
         self._description = description = folder.description
         self.runtime = Runtime(folder.path / GRAPH_FILE, description.preprocessing)
         # All that decides a row, besides the photograph.
-        deciding = description.model_dump_json(exclude={"provenance"}) + version("retigrade")
-        self.settings = hashlib.sha256(deciding.encode()).hexdigest()
+        deciding = [
+            each.description.model_dump_json(exclude={"provenance"})
+            for each in ([folder, gate.folder] if gate else [folder])
+        ]
+        deciding += [version("retigrade"), str(gate and gate.min_quality)]
+        self.settings = hashlib.sha256("".join(deciding).encode()).hexdigest()
         expected = (description.preprocessing.size, len(description.task.classes))
         if (self.runtime.size, self.runtime.classes) != expected:
             raise RetigradeError(
@@ -50,42 +79,74 @@ class Grader:
         listed = list(_each(photos))
         embeddings = np.empty((len(listed), self.runtime.embedding_width), np.float32)
         for i, photo in enumerate(listed):
-            try:
-                embeddings[i] = self._run(photo).embedding[0]
-            except (UnreadablePhotoError, NoFieldOfViewError) as error:
-                name = photo if isinstance(photo, str) else f"Array {i}"
-                raise RetigradeError(f"{name} has no embedding: {error}.") from error
+            name = photo if isinstance(photo, str) else f"Array {i}"
+            *_, outputs = self._ungated(photo, f"{name} has no embedding")
+            embeddings[i] = outputs.embedding[0]
         return embeddings
 
-    def _run(self, photo: str | np.ndarray) -> Outputs:
-        size = self._description.preprocessing.size
-        if isinstance(photo, str):
-            return self.runtime.run([read_crop(Path(photo), size)])
-        crop = crop_retina(from_array(photo), size)
-        red, _, blue = crop.pixels.sum(axis=(0, 1))
-        if blue > _MAX_BLUE * red:
-            raise RetigradeError(
-                "This array is far more blue than red, so it seems to be in OpenCV's BGR order. "
-                "Pass array[..., ::-1], or the file's path."
-            )
-        return self.runtime.run([crop])
+    def evidence_map(self, photo: Photo) -> np.ndarray:
+        """(H, W) uint8 in the photograph's own frame: where the evidence for a referral lies."""
+        photo = photo if isinstance(photo, np.ndarray) else os.fspath(photo)
+        name = photo if isinstance(photo, str) else "The array"
+        return evidence_map(*self._ungated(photo, f"{name} has no map"), self._description)
 
-    def grade_one(self, photo: str | np.ndarray) -> Result:
-        """What the pixels alone say."""
-        path = photo if isinstance(photo, str) else None
-        if path is not None and not is_picture(Path(path)):
-            return self._without_grade(path, "skipped", "the file is not a picture")
+    def _ungated(self, photo: str | np.ndarray, failure: str) -> tuple[Retina, Crop, Outputs]:
         try:
-            logits = self._run(photo).logits
+            retina, crop = _cropped(photo, self.runtime.size)
+        except (UnreadablePhotoError, NoFieldOfViewError) as error:
+            raise RetigradeError(f"{failure}: {error}.") from error
+        return retina, crop, self.runtime.run([crop])
+
+    def grade_one(self, photo: Photo, change: Change | None = None) -> Result:
+        """What the pixels alone say. `change` acts on the crop before the gate and the network."""
+        return self.read(photo, change).result
+
+    def read(self, photo: Photo, change: Change | None = None) -> Reading:
+        photo = photo if isinstance(photo, np.ndarray) else os.fspath(photo)
+        path = photo if isinstance(photo, str) else None
+        change = change or (lambda crop: crop)
+        if path is not None and not is_picture(Path(path)):
+            return Reading(self._without_grade(path, "skipped", "the file is not a picture"))
+        try:
+            retina, crop = _cropped(photo, self.runtime.size)
+            verdict = self._judge(photo, retina, change)
         except NotFundusError as error:
-            return self._without_grade(path, "not_fundus", str(error))
+            return Reading(self._without_grade(path, "not_fundus", str(error)))
         except UnreadablePhotoError as error:
-            return self._without_grade(path, "unreadable", str(error))
+            return Reading(self._without_grade(path, "unreadable", str(error)))
         except NoFieldOfViewError as error:
-            return self._without_grade(path, "ungradable", str(error))
-        if not np.isfinite(logits).all():
-            return self._without_grade(path, "ungradable", "the model gave no finite answer")
-        return self.result(path, self.probabilities(logits)[0])
+            quality = 0.0 if self.gate else None
+            return Reading(self._without_grade(path, "ungradable", str(error), quality))
+        crop = change(crop)
+        outputs = None if verdict.status == "not_fundus" else self.runtime.run([crop])
+        return Reading(self._conclude(path, verdict, outputs), retina, crop, outputs)
+
+    def _judge(self, photo: str | np.ndarray, retina: Retina, change: Change) -> Verdict:
+        if self.gate is None:
+            return Verdict("graded")
+        if self.gate.size > self.runtime.size:  # it was decoded too coarsely for the gate
+            retina, _ = _cropped(photo, self.gate.size)
+        return self.gate.judge(change(retina.crop(self.gate.size)))
+
+    def _conclude(self, path: str | None, verdict: Verdict, outputs: Outputs | None) -> Result:
+        refused = self._without_grade(path, verdict.status, verdict.reason, verdict.quality)
+        if outputs is None:
+            return refused
+        if not np.isfinite(outputs.logits).all():
+            return replace(refused, status="ungradable", reason="the model gave no finite answer")
+        graded = self.result(path, self.probabilities(outputs.logits)[0])
+        if verdict.status == "graded":
+            return replace(graded, quality=verdict.quality)
+        if graded.decision == "refer" and (graded.p_refer or 0) >= _PLAIN_DISEASE:
+            reason = f"disease shows, though {verdict.reason}"
+            return replace(
+                refused,
+                reason=reason,
+                p_refer=graded.p_refer,
+                decision="refer",
+                urgent=graded.urgent,
+            )
+        return refused
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return calibrated(logits, self._description.task, self._description.calibration)
@@ -105,15 +166,33 @@ class Grader:
             model=self.folder.identity,
         )
 
-    def _without_grade(self, path: str | None, status: Status, reason: str) -> Result:
+    def _without_grade(
+        self, path: str | None, status: Status, reason: str | None, quality: float | None = None
+    ) -> Result:
         return Result(
             path=path,
             status=status,
             reason=reason,
+            quality=quality,
             probabilities=dict.fromkeys(self._description.task.columns),
             decision=None if status == "skipped" else "retake",
             model=self.folder.identity,
         )
+
+
+def _cropped(photo: str | np.ndarray, size: int) -> tuple[Retina, Crop]:
+    if isinstance(photo, str):
+        retina = read_retina(Path(photo), size)
+        return retina, retina.crop(size)
+    retina = find_retina(from_array(photo))
+    crop = retina.crop(size)
+    red, _, blue = crop.pixels.sum(axis=(0, 1))
+    if blue > _MAX_BLUE * red:
+        raise RetigradeError(
+            "This array is far more blue than red, so it seems to be in OpenCV's BGR order. "
+            "Pass array[..., ::-1], or the file's path."
+        )
+    return retina, crop
 
 
 def _each(photos: Photo | Iterable[Photo]) -> Iterator[str | np.ndarray]:
@@ -131,6 +210,10 @@ def _each(photos: Photo | Iterable[Photo]) -> Iterator[str | np.ndarray]:
         )
 
 
-def load(model: str | Path = "dr") -> Grader:
-    """Load a bundled model by name, or a model folder."""
-    return Grader(open_model(model))
+def load(
+    model: str | Path = "dr", *, gate: bool = True, min_quality: float | None = None
+) -> Grader:
+    """Load a bundled model by name, or a model folder, behind the quality gate."""
+    if min_quality is not None and not gate:
+        raise RetigradeError("--min-quality moves the gate that --no-gate removes. Give one.")
+    return Grader(open_model(model), Gate(open_model("gate"), min_quality) if gate else None)

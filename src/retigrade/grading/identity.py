@@ -111,7 +111,7 @@ def _from_roster(files: Sequence[str], path: Path) -> Identities:
 
 
 def _from_pattern(files: Sequence[str], pattern: str) -> Identities:
-    """A name that the pattern can split in two ways is left alone."""
+    """A name that the pattern can split in two ways is an error."""
     readings = [_compile(pattern, any_text) for any_text in ("[^/]+?", "[^/]+")]
     told, twofold = Identities({}), []
     for file in files:

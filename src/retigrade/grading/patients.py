@@ -93,7 +93,7 @@ def _decide_eye(results: Sequence[Result]) -> tuple[str | None, str | None]:
     cleared = {result.model for result in results if result.decision == "no_refer"}
     if cleared == {result.model for result in results}:
         return "no_refer", None
-    return "retake", next(result.reason for result in results if result.reason)
+    return "retake", next((result.reason for result in results if result.reason), None)
 
 
 def _decide_patient(results: Sequence[Result]) -> tuple[str | None, str | None]:

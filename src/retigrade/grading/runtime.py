@@ -18,6 +18,7 @@ class Outputs(NamedTuple):
     logits: np.ndarray  # (N, classes)
     embedding: np.ndarray  # (N, d)
     class_map: np.ndarray  # (N, classes, h, w)
+    evidence: np.ndarray | None = None  # (1, 1, h, w), in the first crop; PyT-SORD++ only
 
 
 class Runtime:
@@ -37,6 +38,7 @@ class Runtime:
         inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
         self._takes_priors = "priors" in inputs
         outputs = {tensor.name: tensor.shape for tensor in self._session.get_outputs()}
+        self._outputs = [name for name in Outputs._fields if name in outputs]
         self.size: int = inputs["image"][-1]
         self.classes: int = outputs["logits"][-1]
         self.embedding_width: int = outputs["embedding"][-1]
@@ -45,4 +47,4 @@ class Runtime:
         feed = {"image": np.stack([network_image(crop, self._preprocessing) for crop in crops])}
         if self._takes_priors:
             feed["priors"] = np.stack([network_priors(crop, self._preprocessing) for crop in crops])
-        return Outputs(*self._session.run(list(Outputs._fields), feed))
+        return Outputs(*self._session.run(self._outputs, feed))

@@ -10,6 +10,7 @@ from retigrade.errors import RetigradeError
 from retigrade.grading.grader import Grader
 from retigrade.grading.identity import Identities, identify
 from retigrade.grading.ledger import Ledger, ledger_file, open_ledger
+from retigrade.grading.maps import MapFolder, is_map
 from retigrade.grading.patients import By, Row, by_priority, summarise
 from retigrade.grading.result import Result
 from retigrade.photos import Tags, find_files, is_picture
@@ -31,6 +32,7 @@ def screen(
     by: By = "photo",
     roster: str | Path | None = None,
     pattern: str | None = None,
+    maps: str | Path | None = None,
     reporter: Reporter | None = None,
 ) -> Screening:
     """Grade files and folders. With an `output`, only what is new or changed since last time."""
@@ -42,7 +44,9 @@ def screen(
         raise RetigradeError(f"--by cannot be '{by}'. Choose photo, eye or patient.")
     if output:
         check_output(output, inputs=[Path(roster)] if roster else [])
-    files = _files([paths] if isinstance(paths, str | Path) else paths, output)
+    places = _files([paths] if isinstance(paths, str | Path) else paths, output, maps)
+    files = list(places)
+    atlas = MapFolder(Path(maps), places, graders) if maps else None
     identities = identify(files, Path(roster) if roster else None, pattern)
     _check_identities(identities, by, reporter)
 
@@ -61,7 +65,7 @@ def screen(
             )
         done: dict[str, list[Result]] = {}
         next_write = time.monotonic() + 1
-        for file, own, new in _grade_all(files, graders, ledger, reporter):
+        for file, own, new in _grade_all(files, graders, ledger, atlas, reporter):
             tags = vars(identities.tags.get(file, Tags()))
             done[file] = [replace(result, **tags) for result in own]
             results += done[file]
@@ -76,16 +80,19 @@ def screen(
     return screening
 
 
-def _files(paths: Sequence[str | Path], output: Path | None) -> list[str]:
-    """Each file once, however it is reached, and never the run's own."""
+def _files(
+    paths: Sequence[str | Path], output: Path | None, maps: str | Path | None
+) -> dict[str, Path]:
+    """Each file once, with its place under the argument that led to it. Never the run's own."""
     own = {output.resolve(), ledger_file(output).resolve()} if output else set()
-    files: dict[Path, str] = {}
+    files: dict[Path, tuple[str, Path]] = {}
     for path in paths:
+        root = Path(path) if Path(path).is_dir() else Path(path).parent
         for file in find_files(str(path)):
-            place = Path(file).parent.resolve() / Path(file).name
-            if place not in own:
-                files.setdefault(place, file)
-    return list(files.values())
+            real = Path(file).parent.resolve() / Path(file).name
+            if real not in own and not (maps and is_map(real, Path(maps))):
+                files.setdefault(real, (file, Path(file).relative_to(root)))
+    return dict(files.values())
 
 
 def _check_identities(identities: Identities, by: By, reporter: Reporter) -> None:
@@ -102,13 +109,19 @@ def _check_identities(identities: Identities, by: By, reporter: Reporter) -> Non
 
 
 def _grade_all(
-    files: Sequence[str], graders: Sequence[Grader], ledger: Ledger | None, reporter: Reporter
+    files: Sequence[str],
+    graders: Sequence[Grader],
+    ledger: Ledger | None,
+    atlas: MapFolder | None,
+    reporter: Reporter,
 ) -> Iterator[tuple[str, list[Result], bool]]:
     """Each file's results, and whether they are new. Those on record come first."""
     pending = []
     for number, file in enumerate(files, start=1):
         content = ledger.content(file) if ledger and is_picture(Path(file)) else None
         known = [ledger.recall(content, g.settings, file) if ledger else None for g in graders]
+        if atlas:
+            known = [atlas.if_drawn(r, g) for r, g in zip(known, graders, strict=True)]
         if all(known):
             yield file, [result for result in known if result], False
         else:
@@ -122,7 +135,10 @@ def _grade_all(
         own = []
         for grader, result in zip(graders, known, strict=True):
             if result is None:
-                result = grader.grade_one(file)
+                reading = grader.read(file)
+                result = reading.result
+                if atlas:
+                    atlas.draw(reading, grader)
                 if ledger and content and ledger.content(file) == content:  # not still being copied
                     ledger.record(content, grader.settings, result)
             own.append(result)

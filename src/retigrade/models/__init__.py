@@ -1,6 +1,7 @@
 """Tasks, the model folder and the bundled models."""
 
 from retigrade.models.description import (
+    Calibrated,
     Calibration,
     Description,
     Estimate,
@@ -28,6 +29,7 @@ __all__ = [
     "RETINOPATHY",
     "UNKNOWN",
     "WEIGHTS_FILE",
+    "Calibrated",
     "Calibration",
     "Description",
     "Estimate",

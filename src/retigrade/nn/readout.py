@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from retigrade.nn.pytsord.evidence import Evidence
 from retigrade.nn.pytsord.model import PytSord
 from retigrade.nn.pytsord.tokens import BackboneStem
 from retigrade.nn.satformer.plugin import added_modules
@@ -34,7 +35,7 @@ class Readout(nn.Module):
         """Logits (B, classes) and embedding (B, d)."""
         return self._heads(self._features(image, priors))
 
-    def forward(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, ...]:
         """Logits, embedding and class map (B, classes, h, w)."""
         features = self._features(image, priors)
         logits, embedding = self._heads(features)
@@ -71,3 +72,21 @@ class Readout(nn.Module):
             alone = features.reshape(-1, 1, 1, channels)
         logits = self.network.forward_head(alone)
         return logits.reshape(-1, height, width, logits.shape[-1]).permute(0, 3, 1, 2)
+
+
+class ReadoutWithEvidence(Readout):
+    """PyT-SORD++ with a fourth output, (1, 1, h, w): the evidence in a batch's first photograph.
+
+    For a batch of any size, the export would take several times as long.
+    """
+
+    def __init__(self, network: PytSord, healthy: int, image: Tensor, priors: Tensor) -> None:
+        super().__init__(network)
+        self._evidence = Evidence(network, healthy, network.stem(image[:1]), priors[:1])
+
+    def forward(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, ...]:
+        assert priors is not None
+        micro = self.network.stem(image)
+        features = self.network.relate(micro, priors)
+        evidence = self._evidence(micro[:1], priors[:1])
+        return *self._heads(features), self._class_map(features), evidence

@@ -15,6 +15,7 @@ PICTURE_SUFFIXES = frozenset(
     {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
     | {".j2k", ".jp2", ".jpx", ".dcm", ".dicom", ".heic", ".cr2", ".nef"}
 )
+RECORD_FOLDER = ".retigrade"  # the review station's own, within the folder that it serves
 
 
 def find_files(path: str) -> list[str]:
@@ -36,9 +37,10 @@ def _walk(folder: str, ancestors: frozenset[Path]) -> Iterator[str]:
         yield folder  # it gets a row of its own, as unreadable, and the others go on
         return
     for entry in entries:
-        if entry.is_dir():
-            yield from _walk(entry.path, ancestors | {place})
-        elif entry.is_file() or entry.is_symlink():
+        if Path(entry).is_dir():  # which, unlike the entry's own, bears a link to itself
+            if entry.name != RECORD_FOLDER:
+                yield from _walk(entry.path, ancestors | {place})
+        elif entry.is_symlink() or entry.is_file():
             yield entry.path
 
 

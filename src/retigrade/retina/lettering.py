@@ -27,5 +27,5 @@ def erase_lettering(pixels: np.ndarray, inside: np.ndarray, surround: np.ndarray
     # Wide enough for the soft edge that resizing gave each stroke.
     mask = cv2.dilate(text.astype(np.uint8), np.ones((3, 3), np.uint8))
     near = cv2.dilate(mask, np.ones((int(_WINDOW * side) | 1,) * 2, np.uint8))
-    mask |= near & ~inside  # so that the paint comes from the retina alone
+    mask[(near > 0) & ~inside] = 1  # so that the paint comes from the retina alone
     return cv2.inpaint(pixels, mask, 3, cv2.INPAINT_TELEA)

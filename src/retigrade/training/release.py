@@ -44,9 +44,8 @@ def write_model(
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     crops = [sample.crop.read() for sample in (*learner.val_samples, *learner.train_samples)[:5]]
-    runtime = export(
-        start.readout, start.preprocessing, crops, draft / GRAPH_FILE, recipe.half_precision_export
-    )
+    half = recipe.half_precision_export
+    runtime = export(start.readout, start.preprocessing, crops, draft / GRAPH_FILE, half, task)
     state = start.readout.network.state_dict()
     (draft / WEIGHTS_FILE).write_bytes(save({k: v.contiguous().clone() for k, v in state.items()}))
     figures = []

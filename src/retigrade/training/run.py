@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from retigrade.datasets import Labelling, LabelTable, read_labels
 from retigrade.errors import RetigradeError
 from retigrade.files import as_paths
-from retigrade.models import GRAPH_FILE, ModelFolder, open_model
+from retigrade.models import GRAPH_FILE, ModelFolder, Task, open_model
 from retigrade.reporter import LogReporter, Reporter
 from retigrade.retina import find_copies
 from retigrade.training.export import export
@@ -100,7 +100,7 @@ def _train_one(
     if folder.model.exists():
         reporter.note(f"{folder.path} has finished already.")
     else:
-        _try_export(start, samples, folder, reporter)
+        _try_export(start, tables[0].task, samples, folder, reporter)
         learner = Learner(start, samples, tables[0].task)
         fit(learner, folder, reporter)
         write_model(folder, start, learner, tables, samples, reporter)
@@ -122,11 +122,12 @@ def _warn_of_overlap(held_out: Sequence[Sample], parent: ModelFolder, reporter: 
 
 
 def _try_export(
-    start: Start, samples: Sequence[Sample], folder: RunFolder, reporter: Reporter
+    start: Start, task: Task, samples: Sequence[Sample], folder: RunFolder, reporter: Reporter
 ) -> None:
     """Learn before a long run, not after it, that its network cannot be exported."""
     if start.recipe.epochs * len(samples) >= _LONG_RUN and not folder.checkpoint.exists():
         reporter.note("Trying the export first.")
         crops = [sample.crop.read() for sample in samples[:3]]
         with TemporaryDirectory(dir=folder.path) as scratch:
-            export(start.readout, start.preprocessing, crops, Path(scratch, GRAPH_FILE), half=False)
+            file = Path(scratch, GRAPH_FILE)
+            export(start.readout, start.preprocessing, crops, file, half=False, task=task)

@@ -142,10 +142,13 @@ class PytSord(nn.Module):
 
     def forward_features(self, x: Tensor, priors: Tensor | None = None) -> Tensor:
         """Z of Eq. 10, as (B, d, h, w)."""
-        micro = self.stem(x)
+        return self.relate(self.stem(x), priors)
+
+    def relate(self, micro: Tensor, priors: Tensor | None) -> Tensor:
+        """Eqs. 2-10: from the stem's micro tokens to Z."""
         macro = self.merge(micro)
         height, width = micro.shape[-2:]
-        position = tokens.coordinates(height, width, x.device)
+        position = tokens.coordinates(height, width, micro.device)
         vessels = macro_vessels = None
         if priors is not None:
             means = tokens.patch_means(priors, height, width)

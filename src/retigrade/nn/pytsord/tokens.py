@@ -53,9 +53,9 @@ def macro_means(micro: Tensor) -> Tensor:
 
 def _with_even_sides(grid: Tensor) -> Tensor:
     height, width = grid.shape[-2:]
-    if height % 2 == width % 2 == 0:
-        return grid
-    return F.pad(grid, (0, width % 2, 0, height % 2), mode="replicate")
+    if height % 2:
+        grid = torch.cat([grid, grid[..., -1:, :]], dim=-2)
+    return torch.cat([grid, grid[..., -1:]], dim=-1) if width % 2 else grid
 
 
 def coordinates(height: int, width: int, device: torch.device) -> Tensor:

@@ -1,0 +1,81 @@
+"""The quality gate: is this a colour fundus photograph, and can it be graded?"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from retigrade.errors import RetigradeError
+from retigrade.grading.decisions import calibrated
+from retigrade.grading.result import Status
+from retigrade.grading.runtime import Runtime
+from retigrade.models import GRAPH_FILE, ModelFolder
+from retigrade.retina import Crop
+
+UNGRADABLE = "ungradable"
+
+# What each of the gate's outputs tells a photographer.
+FAULTS = {
+    "dark": "it is too dark; raise the flash, or let the pupil widen in a dark room",
+    "blurred": "it is blurred; focus again, and have the patient blink and hold still",
+    "washed_out": "it is washed out; lower the flash, clean the lens and check the distance",
+    "hidden": "much of the retina is hidden; lift the lid and centre the camera on the pupil",
+}
+STRANGERS = {
+    "foreign": "it is not a standard colour fundus photograph; send one of 30 to 60 degrees",
+    "unfamiliar": "it is unlike any fundus photograph that the gate knows; check what was exported",
+}
+_COLOURLESS = (
+    "it has no colour, as OCT, angiography and red-free pictures; send a colour photograph"
+)
+_WIDE_FIELD = "it has a wide-field scanner's colours; send a colour photograph of 30 to 60 degrees"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status  # `graded` lets the photograph through
+    quality: float | None = None
+    reason: str | None = None
+
+
+def is_gate(folder: ModelFolder) -> bool:
+    return folder.description.network.arch == "quality_gate"
+
+
+class Gate:
+    def __init__(self, folder: ModelFolder, min_quality: float | None = None) -> None:
+        if min_quality is None:
+            min_quality = round(1 - folder.description.thresholds.refer, 6)
+        if not 0 <= min_quality <= 1:
+            raise RetigradeError(f"--min-quality cannot be {min_quality:g}. Give 0 to 1.")
+        self.folder, self.min_quality = folder, float(min_quality)
+        self._runtime = Runtime(folder.path / GRAPH_FILE, folder.description.preprocessing)
+        self.size = self._runtime.size
+
+    def judge(self, crop: Crop) -> Verdict:
+        described = self.folder.description
+        found = calibrated(self._runtime.run([crop]).logits, described.task, described.calibration)
+        chances = dict(zip(described.task.keys, found[0].tolist(), strict=True))
+        strange = [
+            reason
+            for name, reason in STRANGERS.items()
+            if chances[name] >= described.thresholds.findings[name]
+        ]
+        if reason := _wrong_colours(crop) or next(iter(strange), None):
+            return Verdict("not_fundus", 0.0, reason)
+        quality = 1 - chances[UNGRADABLE]
+        if quality >= self.min_quality:
+            return Verdict("graded", quality)
+        return Verdict("ungradable", quality, FAULTS[max(FAULTS, key=chances.__getitem__)])
+
+
+def _wrong_colours(crop: Crop) -> str | None:
+    """Two kinds of picture show a true retina, and differ from a photograph in colour alone."""
+    red, green, blue, _ = cv2.mean(crop.pixels, crop.inside.astype(np.uint8))
+    chroma = np.ptp(crop.pixels[::4, ::4][crop.inside[::4, ::4]], axis=1)
+    if np.percentile(chroma, 90) <= 3 and max(red, green, blue) < 230:  # else all is glare
+        return _COLOURLESS
+    # Only 8 of 5,648 fundus photographs are as yellow as the limits for a round picture.
+    fills_frame = crop.inside.sum() > 0.95 * crop.inside.any(0).sum() * crop.inside.any(1).sum()
+    least_green, most_blue = (0.6, 0.2) if fills_frame else (0.7, 0.12)
+    return _WIDE_FIELD if green > least_green * red and blue < most_blue * green else None

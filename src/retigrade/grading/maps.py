@@ -1,0 +1,98 @@
+"""The folder that `grade --maps` fills."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from PIL import Image, PngImagePlugin
+
+from retigrade.errors import RetigradeError
+from retigrade.files import replacing, sha256
+from retigrade.grading.evidence import evidence_map, overlay
+from retigrade.grading.grader import Grader, Reading
+from retigrade.grading.result import Result
+
+_MAP, _OVERLAY = ".map.png", ".overlay.jpg"
+_STAMP = "retigrade"  # the PNG text that says of which photograph and model a map is
+
+
+def is_map(file: Path, folder: Path) -> bool:
+    return file.name.endswith((_MAP, _OVERLAY)) and file.is_relative_to(folder.resolve())
+
+
+class MapFolder:
+    """`places` has each file's place under the input. A second model's maps get a subfolder."""
+
+    def __init__(self, folder: Path, places: Mapping[str, Path], graders: Sequence[Grader]) -> None:
+        existing = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            raise RetigradeError(f"--maps {folder} cannot be written. Choose another folder.")
+        self._names = _distinct_names(places)
+        names = [grader.folder.description.name for grader in graders]
+        self._folders = {
+            grader: folder / (name if names.count(name) == 1 else grader.folder.identity)
+            for grader, name in zip(graders, names, strict=True)
+        } | {graders[0]: folder}
+
+    def _files(self, file: str, grader: Grader) -> tuple[Path, Path]:
+        base = self._folders[grader] / self._names[file]
+        return base.with_name(base.name + _MAP), base.with_name(base.name + _OVERLAY)
+
+    def if_drawn(self, result: Result | None, grader: Grader) -> Result | None:
+        """A result from the record, unless the folder is not as that result would leave it."""
+        if result is None or result.path is None:
+            return None
+        grey, tinted = self._files(result.path, grader)
+        if result.status != "graded":
+            return None if grey.exists() else result
+        try:
+            with Image.open(grey) as picture:
+                current = picture.info.get(_STAMP) == _stamp(result.path, grader)
+        except OSError:
+            return None
+        return result if current and tinted.exists() else None
+
+    def draw(self, reading: Reading, grader: Grader) -> None:
+        """Write a graded photograph's two files. Any other must not keep those of an older one."""
+        file = str(reading.result.path)
+        grey, tinted = self._files(file, grader)
+        if reading.result.status != "graded":
+            grey.unlink(missing_ok=True)
+            tinted.unlink(missing_ok=True)
+            return
+        assert reading.retina and reading.crop and reading.outputs  # noqa: PT018
+        heat = evidence_map(
+            reading.retina, reading.crop, reading.outputs, grader.folder.description
+        )
+        with replacing(tinted) as draft:
+            Image.fromarray(overlay(reading.retina.photo, heat)).save(draft, quality=92)
+        text = PngImagePlugin.PngInfo()
+        text.add_text(_STAMP, _stamp(file, grader))
+        with replacing(grey) as draft:
+            Image.fromarray(heat).save(draft, pnginfo=text)
+
+
+def _stamp(file: str, grader: Grader) -> str:
+    return f"{sha256(Path(file))} {grader.settings}"
+
+
+def _distinct_names(places: Mapping[str, Path]) -> dict[str, Path]:
+    """Without the extension. Files that would then share a name keep it, and then their folders."""
+    ladders = {}
+    for file, place in places.items():
+        parts = Path(os.path.abspath(file)).parts[1:]  # noqa: PTH100, as links must not be followed
+        longer = (Path(*parts[-depth:]) for depth in range(len(place.parts), len(parts) + 1))
+        ladders[file] = iter([place.parent / place.stem, *longer])
+    names = {file: next(ladder) for file, ladder in ladders.items()}
+    while True:
+        # Some file systems ignore letter case.
+        counts = Counter(str(name).casefold() for name in names.values())
+        longer_names = {
+            file: next(ladders[file], name.with_name(f"{name.name}.{number}"))
+            for number, (file, name) in enumerate(names.items())
+            if counts[str(name).casefold()] > 1
+        }
+        if not longer_names:
+            return names
+        names |= longer_names

@@ -1,0 +1,1 @@
+"""Making the bundled quality gate: `python -m retigrade.training.gate --help`."""
