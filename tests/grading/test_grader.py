@@ -1,8 +1,9 @@
 import pickle
 
 import numpy as np
+import onnxruntime
 import pytest
-from synthetic import DEMO, save
+from synthetic import DEMO, draw_retina, save
 
 from retigrade import RetigradeError, load
 from retigrade.grading import decide
@@ -77,3 +78,30 @@ def test_a_missing_file_has_a_row_but_no_embedding(dr, name):
     assert (result.status, result.label, result.p_0) == ("unreadable", None, None)
     with pytest.raises(RetigradeError, match=name):
         dr.embed(name)
+
+
+def test_an_array_that_is_filled_anew_for_each_photograph_is_graded_as_it_was(run):
+    model = load(run, gate=False)
+    photos = [draw_retina(seed, seed % 5) for seed in range(12)]
+
+    def stream():
+        frame = np.empty_like(photos[0])
+        for photo in photos:
+            frame[:] = photo
+            yield frame
+
+    assert model.grade(stream()) == [model.grade(photo)[0] for photo in photos]
+
+
+def test_cuda_is_asked_for_first_where_it_is_installed(run, monkeypatch):
+    asked, session = [], onnxruntime.InferenceSession
+
+    def on_the_cpu(graph, options, providers):
+        asked.extend(providers)
+        return session(graph, options, providers[-1:])
+
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", on_the_cpu)
+    assert load(run, gate=False).grade(draw_retina())[0].status == "graded"
+    assert asked == [("CUDAExecutionProvider", {"use_tf32": "0"}), ("CPUExecutionProvider", {})]

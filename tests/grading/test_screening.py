@@ -11,7 +11,7 @@ from unittest.mock import Mock
 
 import openpyxl
 import pytest
-from synthetic import dicom_of, draw_retina, read_csv, save
+from synthetic import dicom_of, draw_retina, read_csv, save, write_csv
 
 import retigrade
 from retigrade.grading import Grader, Runtime
@@ -132,3 +132,35 @@ def test_the_roster_is_not_overwritten_and_yesterday_s_list_does_not_stay(cli, d
     for output, rows in ((roster, 1), (day.parent / "rows.csv", 0)):
         assert cli("grade", "empty", "-o", output).status == 2
         assert len(read_csv(output)) == rows
+
+
+@pytest.mark.parametrize("by", ["photo", "patient"])
+def test_shards_together_give_the_whole_list_with_no_patient_divided(quick, day, by):
+    rows = [("image", "patient", "eye"), ("lost.png", "P9", "L")]
+    for i in range(3, 15):
+        save(day / f"{i}.png", draw_retina(i, i % 5))
+        rows.append((f"{i}.png", f"P{i // 2}", "LR"[i % 2]))
+    options = {"by": by, "roster": write_csv(day.parent / "roster.csv", rows)}
+    whole = retigrade.screen("day", quick, **options).rows
+    parts = [retigrade.screen("day", quick, shard=f"{i}/3", **options).rows for i in (1, 2, 3)]
+    assert all(parts)
+    assert sorted(map(str, sum(parts, []))) == sorted(map(str, whole))  # noqa: RUF017
+
+
+def test_a_file_keeps_its_shard_when_the_archive_grows_or_moves(quick, day):
+    def names(folder):
+        results = retigrade.screen(folder, quick, shard="1/2").results
+        return {os.path.relpath(result.path, folder) for result in results}
+
+    before = names(day)
+    moved = day.rename(day.with_name("mounted elsewhere"))
+    save(moved / "00.png", draw_retina(9))
+    assert before
+    assert names(moved) - {"00.png"} == before
+
+
+def test_an_empty_shard_is_no_failure_but_a_wrong_one_is(cli, day):
+    assert cli("grade", day, "--shard", "7/1000", "-o", "rows.csv").status == 0
+    assert read_csv(day.parent / "rows.csv") == []
+    for wrong in ("0/4", "5/4", "2", "a/b"):
+        assert "counting from 1" in cli("grade", day, "--shard", wrong).err

@@ -46,6 +46,9 @@ def grade(
     maps: Annotated[
         Path | None, typer.Option(help="A folder for each graded photograph's evidence map.")
     ] = None,
+    shard: Annotated[
+        str | None, typer.Option(help="One machine's share of the files, as in 2/8.")
+    ] = None,
     no_gate: NoGate = False,
     min_quality: MinQuality = None,
 ) -> None:
@@ -61,18 +64,19 @@ def grade(
             roster=roster,
             pattern=pattern,
             maps=maps,
+            shard=shard,
             reporter=terminal,
         )
     if screening.rows:
         show(_table(screening.rows, by, with_model=len(graders) > 1))
     statuses = Counter(result.status for result in screening.results)
-    if set(statuses) <= {"skipped"}:
+    if not screening.pictures:
         raise RetigradeError(
             f"No picture was found in {', '.join(paths)}. Name photographs, or a folder of them."
         )
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
     used = ", ".join(grader.folder.identity for grader in graders)
-    say(f"{counts} ({used}). Macular oedema is not assessed.")
+    say(f"{counts or 'No files'} ({used}). Macular oedema is not assessed.")
     if statuses["unreadable"]:
         raise typer.Exit(1)
 

@@ -3,6 +3,7 @@
 from retigrade.grading.decisions import Decisions, calibrated, decide
 from retigrade.grading.evidence import overlay
 from retigrade.grading.grader import Grader, Reading, load
+from retigrade.grading.overlap import overlapped
 from retigrade.grading.result import Result
 from retigrade.grading.runtime import Outputs, Runtime
 from retigrade.grading.screening import Screening, screen
@@ -18,6 +19,7 @@ __all__ = [
     "calibrated",
     "decide",
     "load",
+    "overlapped",
     "overlay",
     "screen",
 ]

@@ -13,6 +13,7 @@ from retigrade.errors import NotFundusError, RetigradeError, UnreadablePhotoErro
 from retigrade.grading.decisions import calibrated, decide, spelt_label
 from retigrade.grading.evidence import evidence_map
 from retigrade.grading.gate import Gate, Verdict, is_gate
+from retigrade.grading.overlap import overlapped
 from retigrade.grading.result import Result, Status
 from retigrade.grading.runtime import Outputs, Runtime
 from retigrade.models import DESCRIPTION_FILE, GRAPH_FILE, ModelFolder, open_model
@@ -71,7 +72,7 @@ class Grader:
 
     def grade(self, photos: Photo | Iterable[Photo]) -> list[Result]:
         """One result for each file or array, in order. A bad file gets a status and a reason."""
-        results = [self.grade_one(photo) for photo in _each(photos)]
+        results = overlapped(self.grade_one, map(_own_copy, _each(photos)))
         return [replace(r, **vars(read_tags(Path(r.path)))) if r.path else r for r in results]
 
     def embed(self, photos: Photo | Iterable[Photo]) -> np.ndarray:
@@ -193,6 +194,11 @@ def _cropped(photo: str | np.ndarray, size: int) -> tuple[Retina, Crop]:
             "Pass array[..., ::-1], or the file's path."
         )
     return retina, crop
+
+
+def _own_copy(photo: str | np.ndarray) -> str | np.ndarray:
+    """A camera's stream may fill the same array again while it is being graded."""
+    return photo if isinstance(photo, str) else photo.copy()
 
 
 def _each(photos: Photo | Iterable[Photo]) -> Iterator[str | np.ndarray]:

@@ -21,6 +21,16 @@ class Outputs(NamedTuple):
     evidence: np.ndarray | None = None  # (1, 1, h, w), in the first crop; PyT-SORD++ only
 
 
+def _providers() -> list[tuple[str, dict[str, str]]]:
+    """CUDA first, if onnxruntime-gpu is installed. Without a GPU it warns and takes the CPU."""
+    providers: list[tuple[str, dict[str, str]]] = [("CPUExecutionProvider", {})]
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        onnxruntime.preload_dlls()  # finds CUDA where pip has put it
+        # TF32 would round to 10 bits, and the grades could then depend on the machine.
+        providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": "0"}))
+    return providers
+
+
 class Runtime:
     def __init__(self, graph: Path, preprocessing: Preprocessing) -> None:
         onnxruntime.disable_telemetry_events()
@@ -29,7 +39,7 @@ class Runtime:
         # Spinning threads would hold the cores while the next photograph is decoded.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(graph, options, _providers())
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise RetigradeError(
                 f"{graph} cannot be loaded: {error}\nCopy it again, or upgrade onnxruntime."

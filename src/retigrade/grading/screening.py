@@ -11,8 +11,10 @@ from retigrade.grading.grader import Grader
 from retigrade.grading.identity import Identities, identify
 from retigrade.grading.ledger import Ledger, ledger_file, open_ledger
 from retigrade.grading.maps import MapFolder, is_map
+from retigrade.grading.overlap import overlapped
 from retigrade.grading.patients import By, Row, by_priority, summarise
 from retigrade.grading.result import Result
+from retigrade.grading.shards import Shard
 from retigrade.photos import Tags, find_files, is_picture
 from retigrade.reporter import LogReporter, Reporter
 from retigrade.tables import check_output, write_table
@@ -22,6 +24,7 @@ from retigrade.tables import check_output, write_table
 class Screening:
     results: list[Result]  # one for each file and model
     rows: list[Row]  # as they are written
+    pictures: int  # found, also in other shards
 
 
 def screen(
@@ -33,6 +36,7 @@ def screen(
     roster: str | Path | None = None,
     pattern: str | None = None,
     maps: str | Path | None = None,
+    shard: str | None = None,
     reporter: Reporter | None = None,
 ) -> Screening:
     """Grade files and folders. With an `output`, only what is new or changed since last time."""
@@ -42,6 +46,7 @@ def screen(
     output = Path(output) if output else None
     if by not in ("photo", "eye", "patient"):
         raise RetigradeError(f"--by cannot be '{by}'. Choose photo, eye or patient.")
+    share = None if shard is None else Shard(shard)
     if output:
         check_output(output, inputs=[Path(roster)] if roster else [])
     places = _files([paths] if isinstance(paths, str | Path) else paths, output, maps)
@@ -49,6 +54,9 @@ def screen(
     atlas = MapFolder(Path(maps), places, graders) if maps else None
     identities = identify(files, Path(roster) if roster else None, pattern)
     _check_identities(identities, by, reporter)
+    if share:
+        files, identities = share.select(places, identities)
+        reporter.note(f"Shard {shard} has {len(files)} of the {len(places)} files.")
 
     results: list[Result] = []
     written_before = bool(output and output.exists() and ledger_file(output).exists())
@@ -74,8 +82,8 @@ def screen(
                 write_table(output, rows())
                 next_write = start + 1 + 30 * (time.monotonic() - start)
         results = [result for file in files for result in done[file]]
-    screening = Screening(results, rows())
-    if output and (results or written_before):  # yesterday's list must not pass for today's
+    screening = Screening(results, rows(), len(identities.tags))
+    if output and (places or written_before):  # yesterday's list must not pass for today's
         write_table(output, screening.rows, [] if screening.rows else ["path"])
     return screening
 
@@ -131,16 +139,22 @@ def _grade_all(
         reporter.note(
             f"{kept} files were graded already and have not changed; {len(pending)} to do."
         )
-    for number, (file, content, known) in enumerate(pending, start=1):
-        own = []
-        for grader, result in zip(graders, known, strict=True):
-            if result is None:
-                reading = grader.read(file)
-                result = reading.result
-                if atlas:
-                    atlas.draw(reading, grader)
-                if ledger and content and ledger.content(file) == content:  # not still being copied
-                    ledger.record(content, grader.settings, result)
-            own.append(result)
+
+    def complete(job: tuple[str, str | None, list[Result | None]]) -> list[Result]:
+        file, _, known = job
+        return [r or _grade(file, g, atlas) for r, g in zip(known, graders, strict=True)]
+
+    for number, own in enumerate(overlapped(complete, pending)):
+        file, content, _ = pending[number]
+        if ledger and content and ledger.content(file) == content:  # not still being copied
+            for grader, result in zip(graders, own, strict=True):
+                ledger.record(content, grader.settings, result)
         yield file, own, True
-        reporter.progress("Grading", number, len(pending))
+        reporter.progress("Grading", number + 1, len(pending))
+
+
+def _grade(file: str, grader: Grader, atlas: MapFolder | None) -> Result:
+    reading = grader.read(file)
+    if atlas:
+        atlas.draw(reading, grader)
+    return reading.result
