@@ -13,13 +13,14 @@ from retigrade.cli.compare import compare
 from retigrade.cli.evaluate import evaluate
 from retigrade.cli.grade import grade
 from retigrade.cli.models import models
+from retigrade.cli.reproduce import reproduce
 from retigrade.cli.serve import serve
 from retigrade.cli.terminal import say
 from retigrade.cli.train import train
 from retigrade.errors import RetigradeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (grade, check, train, evaluate, calibrate, compare, serve, models):
+for command in (grade, check, train, evaluate, calibrate, compare, reproduce, serve, models):
     app.command()(command)
 
 

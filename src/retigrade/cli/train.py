@@ -41,6 +41,10 @@ def train(
     folds: Annotated[
         int | None, typer.Option(help="Also cross-validate, in this many folds.")
     ] = None,
+    devices: Annotated[
+        int, typer.Option(help="GPUs on each node; without a GPU, processes on the CPU.")
+    ] = 1,
+    nodes: Annotated[int, typer.Option(help="Machines, each of which runs this command.")] = 1,
     target: Target = None,
     task: Task = None,
     label_map: LabelMap = None,
@@ -73,8 +77,12 @@ def train(
             target=target,
             label_map=parse_label_map(label_map) if label_map else None,
             refer_from=refer_from,
+            devices=devices,
+            nodes=nodes,
             reporter=terminal,
         )
+    if not training.is_main_process(devices, nodes):
+        return
     figures = (*model.description.provenance.figures, *training.out_of_fold_figures(output))
     show_figures(figures, model.description.task)
     say(f"Wrote {model.identity}. Use it with: retigrade grade PHOTOS --model {model.path}")

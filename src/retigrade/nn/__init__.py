@@ -1,5 +1,6 @@
 """The networks and their losses. Importing this registers them with timm."""
 
+from retigrade.nn.class_activation import grad_cam
 from retigrade.nn.gate import QualityGate
 from retigrade.nn.pytsord.model import PytSord
 from retigrade.nn.satformer.attention import recorded_groups
@@ -7,4 +8,12 @@ from retigrade.nn.satformer.donor import load_donor
 from retigrade.nn.satformer.model import SatFormer
 from retigrade.nn.satformer.plugin import plug_in
 
-__all__ = ["PytSord", "QualityGate", "SatFormer", "load_donor", "plug_in", "recorded_groups"]
+__all__ = [
+    "PytSord",
+    "QualityGate",
+    "SatFormer",
+    "grad_cam",
+    "load_donor",
+    "plug_in",
+    "recorded_groups",
+]

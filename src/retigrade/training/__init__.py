@@ -2,7 +2,8 @@
 
 from retigrade.reporter import Reporter
 from retigrade.training.folds import out_of_fold_figures
+from retigrade.training.parallel.place import is_main_process
 from retigrade.training.recipe import Recipe, load_recipe
 from retigrade.training.run import train
 
-__all__ = ["Recipe", "Reporter", "load_recipe", "out_of_fold_figures", "train"]
+__all__ = ["Recipe", "Reporter", "is_main_process", "load_recipe", "out_of_fold_figures", "train"]

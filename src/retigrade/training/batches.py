@@ -14,16 +14,21 @@ from torch.utils.data import Dataset
 from retigrade.models import Preprocessing
 from retigrade.retina import Crop, network_image, network_priors, perturb_low_frequencies
 from retigrade.training.augmentation import augment
+from retigrade.training.parallel.share import Share
 from retigrade.training.recipe import Recipe
 from retigrade.training.samples import Sample, true_labels
 
 
 class Batch(NamedTuple):
-    """B photographs, followed by the Fourier views of the first K of them."""
+    """B photographs, followed by the Fourier views of the first K of them.
+
+    Of images and priors, a process holds only its share.
+    """
 
     images: Tensor  # (B + K, 3, S, S)
     priors: Tensor | None  # (B + K, 2, S, S)
     labels: Tensor  # (B,), or (B, findings)
+    views: int  # K
 
 
 def draw_epoch(samples: Sequence[Sample], recipe: Recipe, epoch: int) -> list[Sample]:
@@ -69,12 +74,14 @@ class Batches(Dataset[Batch]):
         preprocessing: Preprocessing,
         with_priors: bool,
         epoch: int | None = None,
+        share: Share | None = None,
     ) -> None:
         self.samples = samples if epoch is None else draw_epoch(samples, recipe, epoch)
         self.recipe = recipe
         self.preprocessing = preprocessing
         self.with_priors = with_priors
         self.epoch = epoch
+        self.share = share or Share()
 
     def __len__(self) -> int:
         return math.ceil(len(self.samples) / self.recipe.batch_size)
@@ -85,28 +92,32 @@ class Batches(Dataset[Batch]):
         # Batches of nearly one size: a last batch of one would upset batch normalisation.
         start, end = (len(self.samples) * i // len(self) for i in (step, step + 1))
         samples = self.samples[start:end]
-        crops = [sample.crop.read() for sample in samples]
-        views = []
+        # With nothing of its own, a process keeps in step on a stand-in that counts for nothing.
+        own = self.share.of(len(samples)) or range(1)
+        crops = [samples[i].crop.read() for i in own]
+        views, count = [], 0
         if self.epoch is not None:
-            rng = _rng(self.recipe, 2, self.epoch, step)
-            crops = [augment(crop, self.recipe.augmentation, rng) for crop in crops]
-            views = self._fourier_views(crops, rng)
+            # A stream for each photograph, so that a batch is the same on any number of processes.
+            rngs = [_rng(self.recipe, 2, self.epoch, step, i) for i in own]
+            settings, loss = self.recipe.augmentation, self.recipe.loss
+            crops = [augment(crop, settings, rng) for crop, rng in zip(crops, rngs, strict=True)]
+            count = math.ceil(loss.fourier_share * len(samples)) if loss.fourier_weight else 0
+            views = list(map(self._fourier_view, crops[: len(self.share.of(count))], rngs))
         images = [network_image(crop, self.preprocessing) for crop in crops] + views
         priors = None
         if self.with_priors:
             clean = [network_priors(crop, self.preprocessing) for crop in crops]
             priors = torch.from_numpy(np.stack(clean + clean[: len(views)]))
         labels = torch.from_numpy(true_labels(samples))
-        return Batch(torch.from_numpy(np.stack(images)), priors, labels)
+        return Batch(torch.from_numpy(np.stack(images)), priors, labels, count)
 
-    def _fourier_views(self, crops: list[Crop], rng: np.random.Generator) -> list[np.ndarray]:
+    def _fourier_view(self, crop: Crop, rng: np.random.Generator) -> np.ndarray:
         loss = self.recipe.loss
-        count = math.ceil(loss.fourier_share * len(crops)) if loss.fourier_weight else 0
         perturb = partial(
-            perturb_low_frequencies, noise=loss.fourier_noise, band=loss.fourier_band, rng=rng
+            perturb_low_frequencies,
+            scale=1 + loss.fourier_scale * rng.uniform(-1, 1),
+            noise=loss.fourier_noise,
+            band=loss.fourier_band,
+            rng=rng,
         )
-        scales = 1 + loss.fourier_scale * rng.uniform(-1, 1, count)
-        return [
-            network_image(crop, self.preprocessing, partial(perturb, scale=scale))
-            for crop, scale in zip(crops[:count], scales, strict=True)
-        ]
+        return network_image(crop, self.preprocessing, perturb)

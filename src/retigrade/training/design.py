@@ -15,6 +15,7 @@ from retigrade.nn import PytSord, SatFormer
 from retigrade.nn.backbones import create_timm_model
 from retigrade.nn.readout import Readout
 from retigrade.nn.satformer.plugin import DEFAULT_HOST, satformer_vit
+from retigrade.nn.satformer.swin import DEFAULT_SWIN, satformer_swin
 from retigrade.training.recipe import PLAIN_STEM, Recipe
 
 # The papers' networks: what takes their arguments, and their default stem.
@@ -22,10 +23,15 @@ OWN_NETWORKS: dict[str, tuple[Callable[..., nn.Module], str]] = {
     "pytsord": (PytSord, "resnet18"),
     **{f"satformer_{size}": (SatFormer, PLAIN_STEM) for size in "tsb"},
     "satformer_vit": (satformer_vit, DEFAULT_HOST),
+    "satformer_swin": (satformer_swin, DEFAULT_SWIN),
 }
 _MAX_PARAMETERS = 500_000_000
 # timm's models have no one way to refuse an option or a size.
 _TIMM_REFUSALS = (AssertionError, AttributeError, IndexError, RuntimeError, TypeError, ValueError)
+
+
+class MissingWeightsError(RetigradeError):
+    """Pretrained weights that could not be fetched."""
 
 
 def choose_design(recipe: Recipe) -> Network:
@@ -46,13 +52,18 @@ def choose_design(recipe: Recipe) -> Network:
         if key not in known:
             raise RetigradeError(
                 f"The recipe's [network] cannot set '{key}'.{suggestion(key, known)} "
-                f"It takes {', '.join(sorted(known))}."
+                f"It takes {', '.join(sorted(known)) or 'nothing'}."
             )
     stem = recipe.stem or default_stem
-    if stem != PLAIN_STEM or builder is satformer_vit:
+    if stem != PLAIN_STEM or builder in (satformer_vit, satformer_swin):
         _check_name("--stem", stem)
         options["stem"] = stem
     return Network(arch=recipe.arch, options=options)
+
+
+def donor_of(design: Network) -> str | None:
+    """The timm model whose pretrained weights the network can start from."""
+    return design.options.get("stem") if design.arch in OWN_NETWORKS else design.arch
 
 
 def _check_name(option: str, name: str) -> None:
@@ -69,7 +80,7 @@ def build(design: Network, size: int, classes: int, pretrained: bool) -> Any:
             return timm.create_model(design.arch, pretrained, img_size=size, **options)
         return create_timm_model(design.arch, pretrained, size, **options)
     except (OSError, HfHubHTTPError) as error:
-        raise RetigradeError(
+        raise MissingWeightsError(
             f"The pretrained weights of {name} could not be fetched from huggingface.co: {error}\n"
             "Connect once, start from the bundled model with --init dr, or put "
             "pretrained = false in a recipe."

@@ -6,17 +6,19 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import current_thread, main_thread
 from typing import Any
 
 import torch
 from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from retigrade.errors import RetigradeError
 from retigrade.files import replacing
 from retigrade.reporter import Reporter
 from retigrade.training.history import describe_epoch, write_history
 from retigrade.training.learner import Learner
+from retigrade.training.parallel.strategy import trainer_options
+from retigrade.training.parallel.team import sharing_cores
 from retigrade.training.run_folder import RunFolder
 
 
@@ -24,10 +26,19 @@ class _Chronicle(Callback):
     def __init__(self, learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
         self.learner, self.folder, self.reporter = learner, folder, reporter
 
+    def on_train_start(self, *_: Any, **__: Any) -> None:
+        if self.learner.place.processes > 1 and current_thread() is main_thread():
+            # Lightning's handler would hang in a broadcast that the others do not expect.
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         self.reporter.progress("Training", trainer.global_step, self.learner.total_steps)
 
     def on_train_epoch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if not self.learner.place.leads:
+            # This writes nothing, but the leader's call waits for it.
+            trainer.save_checkpoint(self.folder.checkpoint, weights_only=False)
+            return
         with replacing(self.folder.checkpoint) as draft:
             trainer.save_checkpoint(draft, weights_only=False)
         write_history(self.learner.history, self.folder, self.reporter)
@@ -64,13 +75,13 @@ def fit(learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
     resuming = folder.checkpoint.exists()
     if resuming:
         reporter.note(f"Resuming after epoch {_epochs_done(folder)}.")
-    device = hardware(learner.recipe.mixed_precision)
-    reporter.note(f"Training on {device['accelerator']} at precision {device['precision']}.")
-    with hushed("lightning.pytorch", "lightning.fabric"):
+    device, place = hardware(learner.recipe.mixed_precision), learner.place
+    where = device["accelerator"] + f" in {place.processes} processes" * (place.processes > 1)
+    reporter.note(f"Training on {where} at precision {device['precision']}.")
+    with hushed("lightning.pytorch", "lightning.fabric"), sharing_cores(place.core_sharers):
         trainer = Trainer(
             **device,
-            devices=1,
-            plugins=[LightningEnvironment()],  # one process, also inside a cluster's job
+            **trainer_options(place),
             max_epochs=learner.recipe.epochs,
             gradient_clip_val=learner.recipe.gradient_clip,
             reload_dataloaders_every_n_epochs=1,
@@ -95,8 +106,8 @@ def fit(learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
             if trainer.received_sigterm:
                 raise SystemExit(128 + signal.SIGTERM) from None
             raise KeyboardInterrupt from None
-    # A kill may have fallen between the last checkpoint and its history.
-    write_history(learner.history, folder, reporter)
+    if place.leads:  # a kill may have fallen between the last checkpoint and its history
+        write_history(learner.history, folder, reporter)
 
 
 def _epochs_done(folder: RunFolder) -> int:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import cv2
@@ -25,6 +26,9 @@ from retigrade.training.objective import (
     prior_logits,
     total_loss,
 )
+from retigrade.training.parallel.batch_norm import WholeBatchNorm
+from retigrade.training.parallel.place import Place
+from retigrade.training.parallel.share import Share
 from retigrade.training.samples import Sample, in_split, true_labels
 from retigrade.training.scores import validation_scores
 from retigrade.training.start import Start
@@ -35,10 +39,13 @@ def _one_thread(worker: int) -> None:
 
 
 class Learner(LightningModule):
+    """Among several processes, each runs the network on its share and judges the whole batch."""
+
     class_weights: Tensor
 
-    def __init__(self, start: Start, samples: Sequence[Sample], task: Task) -> None:
+    def __init__(self, start: Start, samples: Sequence[Sample], task: Task, place: Place) -> None:
         super().__init__()
+        self.place, self.share = place, Share(place.rank, place.processes)
         self.readout = start.readout.train()
         self.recipe = start.recipe
         self.preprocessing = start.preprocessing
@@ -67,14 +74,15 @@ class Learner(LightningModule):
         self._val_shares: list[np.ndarray] = []  # (B, SatFormer blocks) each
 
     def _batches(self, samples: Sequence[Sample], epoch: int | None = None) -> Batches:
-        return Batches(samples, self.recipe, self.preprocessing, self.readout.takes_priors, epoch)
+        with_priors = self.readout.takes_priors
+        return Batches(samples, self.recipe, self.preprocessing, with_priors, epoch, self.share)
 
     def _loader(self, batches: Batches) -> DataLoader[Batch]:
         # On a CPU, workers would only take cores away from the network.
         on_gpu = self.device.type == "cuda"
         workers = 0
         if on_gpu and sys.platform == "linux":  # elsewhere each would import PyTorch every epoch
-            workers = min(12, len(os.sched_getaffinity(0)) - 1)
+            workers = min(12, max(0, len(os.sched_getaffinity(0)) // self.place.core_sharers - 1))
         return DataLoader(
             batches,
             batch_size=None,
@@ -110,7 +118,8 @@ class Learner(LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         recipe = self.recipe
         assert recipe.learning_rate
-        torch.manual_seed(recipe.seed + 1_000_003 * self.global_step)  # for dropout
+        # For dropout, which must differ between processes.
+        torch.manual_seed(recipe.seed + 1_000_003 * self.global_step + 7919 * self.place.rank)
         progress = (self.global_step + 0.5) / self.total_steps
         rate = learning_rate(
             progress, recipe.learning_rate, recipe.final_learning_rate, recipe.warmup_share
@@ -118,8 +127,14 @@ class Learner(LightningModule):
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate * group["rate_share"]
         images = batch.images.contiguous(memory_format=torch.channels_last)
-        with recorded_groups(self.readout) as groups:
+        counted = bool(self.share.of(len(batch.labels)))
+        whole_batch = WholeBatchNorm(counted) if self.place.processes > 1 else nullcontext()
+        with recorded_groups(self.readout) as groups, whole_batch:
             logits, embeddings = self.readout.classify(images, batch.priors)
+        logits, embeddings, *groups = (
+            self.share.gather(rows, len(batch.labels), batch.views)
+            for rows in (logits, embeddings, *groups)
+        )
         forward = Forward(self.head(embeddings) if self.head else logits, embeddings, groups)
         terms = total_loss(
             forward, batch.labels, self.class_weights, self.task, recipe.loss, progress
@@ -137,6 +152,7 @@ class Learner(LightningModule):
         # At 32 bits, as the exported model computes.
         with torch.autocast(self.device.type, enabled=False), recorded_groups(self) as groups:
             logits, _ = self.readout.classify(batch.images, batch.priors)
+        logits, *groups = (self.share.gather(x, len(batch.labels)) for x in (logits, *groups))
         self._check_finite(logits)
         self._val_logits.append(logits.float().cpu().numpy())
         if groups:
@@ -153,6 +169,9 @@ class Learner(LightningModule):
     def on_validation_epoch_end(self) -> None:
         logits = np.concatenate(self._val_logits)
         calibration, thresholds, scores = validation_scores(logits, self.val_samples, self.task)
+        if self.recipe.keep_best == "argmax_accuracy":  # uncalibrated, as papers report it
+            right = logits.argmax(axis=1) == true_labels(self.val_samples)
+            scores["argmax_accuracy"] = float(right.mean())
         shares = np.concatenate(self._val_shares).mean(axis=0) if self._val_shares else ()
         epoch = len(self.history) + 1
         self.history.append(

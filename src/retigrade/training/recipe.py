@@ -98,7 +98,7 @@ class Recipe(Record):
     weight_decay: NonNegativeFloat = 0.02
     gradient_clip: NonNegativeFloat = 1.0
     mixed_precision: bool = True
-    keep_best: Literal["qwk", "auc", "accuracy", "loss"] | None = None
+    keep_best: Literal["qwk", "auc", "accuracy", "argmax_accuracy", "loss"] | None = None
     half_precision_export: bool = False
 
     augmentation: Augmentation = Augmentation()

@@ -14,6 +14,9 @@ from retigrade.training.export import export
 from retigrade.training.fit import fit
 from retigrade.training.folds import split_into_folds, write_out_of_fold
 from retigrade.training.learner import Learner
+from retigrade.training.parallel.jobs import Job, follow
+from retigrade.training.parallel.place import find_place
+from retigrade.training.parallel.team import Team, assembled
 from retigrade.training.recipe import Recipe
 from retigrade.training.release import write_model
 from retigrade.training.run_folder import RunFolder, RunRecord
@@ -34,10 +37,43 @@ def train(
     target: str | Sequence[str] | None = None,
     label_map: Mapping[str, int] | None = None,
     refer_from: int | None = None,
+    devices: int = 1,
+    nodes: int = 1,
     reporter: Reporter | None = None,
 ) -> ModelFolder:
-    """Train into the folder `output`, or go on with the run that it holds."""
+    """Train into the folder `output`, or go on with the run that it holds.
+
+    `devices` counts those of each node. Where no launcher has started their processes, this call
+    does, also from a notebook. Under a launcher, every process makes the call and gets the model.
+    """
     recipe, reporter = recipe or Recipe(), reporter or LogReporter()
+    place = find_place(devices, nodes)
+    if place.processes > recipe.batch_size:
+        raise RetigradeError(
+            f"--devices {devices} --nodes {nodes} makes {place.processes} processes, which share a "
+            f"batch of only {recipe.batch_size}. Use fewer, or raise batch_size in a recipe."
+        )
+    with assembled(place) as team:
+        if not place.leads:
+            return follow(team)
+        model = _lead(
+            team, labels, output, images, recipe, init, target, label_map, refer_from, reporter
+        )
+        return team.relay(model)
+
+
+def _lead(
+    team: Team,
+    labels: str | Path | Sequence[str | Path],
+    output: str | Path,
+    images: str | Path | None,
+    recipe: Recipe,
+    init: str | Path | None,
+    target: str | Sequence[str] | None,
+    label_map: Mapping[str, int] | None,
+    refer_from: int | None,
+    reporter: Reporter,
+) -> ModelFolder:
     parent = open_model(init) if init else None
     targets = (target,) if isinstance(target, str) else tuple(target or recipe.targets)
     if recipe.overall not in (None, *recipe.targets, *targets):
@@ -61,7 +97,7 @@ def train(
         folds = split_into_folds(samples, task, start.recipe)
         if parent:
             _warn_of_overlap(samples if folds else _held_out(samples), parent, reporter)
-        model = _train_one(folder, start, tables, samples, reporter)
+        model = _train_one(folder, start, tables, samples, reporter, team)
         warn_of_collapse(model.description.provenance.figures, task, reporter)
         if folds and not folder.out_of_fold_figures.exists():
             models = []
@@ -69,7 +105,7 @@ def train(
                 reporter.note(f"Fold {number} of {len(folds)}.")
                 inner = folder.fold(number)
                 start = start_network(recipe, task, parent, resuming=inner.checkpoint.exists())
-                models.append(_train_one(inner, start, tables, members, reporter))
+                models.append(_train_one(inner, start, tables, members, reporter, team))
             write_out_of_fold(folder, folds, models, reporter)
     return model
 
@@ -95,13 +131,15 @@ def _train_one(
     tables: Sequence[LabelTable],
     samples: Sequence[Sample],
     reporter: Reporter,
+    team: Team,
 ) -> ModelFolder:
     folder.begin(_record(start, tables), samples)
     if folder.model.exists():
         reporter.note(f"{folder.path} has finished already.")
     else:
         _try_export(start, tables[0].task, samples, folder, reporter)
-        learner = Learner(start, samples, tables[0].task)
+        team.relay(Job.of(folder, start, samples, tables[0].task))
+        learner = Learner(start, samples, tables[0].task, team.place)
         fit(learner, folder, reporter)
         write_model(folder, start, learner, tables, samples, reporter)
     return open_model(folder.model)

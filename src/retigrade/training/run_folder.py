@@ -62,7 +62,8 @@ class RunFolder:
             lock.acquire()
         except Timeout as error:
             raise RetigradeError(
-                f"Another process is training in {self.path}. Wait, or choose another folder."
+                f"Another process is training in {self.path}. Wait, or choose another folder. "
+                "For processes that are to train together, give --devices and --nodes."
             ) from error
         except OSError as error:
             raise RetigradeError(

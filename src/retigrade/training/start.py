@@ -10,7 +10,7 @@ from retigrade.models import ModelFolder, Network, Preprocessing, Task
 from retigrade.nn import SatFormer
 from retigrade.nn.backbones import weights_origin
 from retigrade.nn.readout import Readout
-from retigrade.training.design import OWN_NETWORKS, build, choose_design, try_out
+from retigrade.training.design import OWN_NETWORKS, build, choose_design, donor_of, try_out
 from retigrade.training.inheritance import inherit, restore
 from retigrade.training.recipe import PLAIN_STEM, Recipe
 
@@ -30,7 +30,7 @@ def start_network(recipe: Recipe, task: Task, init: ModelFolder | None, resuming
     recipe = inherit(recipe, init) if init else recipe
     recipe = recipe.filled(arch="pytsord", size=224, even_light=True, mask_softness=0.02)
     design = choose_design(recipe)
-    donor = design.options.get("stem") if design.arch in OWN_NETWORKS else design.arch
+    donor = donor_of(design)
     pretrained = bool(donor) and recipe.pretrained
     assert recipe.size
     torch.manual_seed(recipe.seed)
@@ -83,7 +83,7 @@ def _criterion(recipe: Recipe, task: Task) -> str:
     """The score on `val` that chooses the epoch. The AUC of a rare class is too noisy a default."""
     offered = ["qwk", "loss"] if task.kind == "ordinal" else ["loss", "auc"]
     if not task.multilabel:
-        offered.append("accuracy")
+        offered += ["accuracy", "argmax_accuracy"]
     if recipe.keep_best not in (None, *offered):
         raise RetigradeError(
             f"keep_best = '{recipe.keep_best}' does not suit a task of kind {task.kind}. "

@@ -1,1 +1,1 @@
-"""SatFormer: its two parts, its three sizes, and the same parts inside a pretrained ViT."""
+"""SatFormer: its two parts, its three sizes, the same parts inside a ViT or Swin, and rivals."""

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from retigrade.nn.backbones import create_timm_model, describe_for_timm, own_options
 from retigrade.nn.satformer.attention import AbnormalityAwareAttention
 from retigrade.nn.satformer.donor import DonorReport, load_donor
+from retigrade.nn.satformer.rivals import swap_attention, swap_perception
 from retigrade.nn.satformer.saliency import MultiKernelEmbedding, SaliencyEnhancement
 
 
@@ -73,6 +74,8 @@ class SatFormer(nn.Module):
         multi_kernel: bool = True,
         spatial_perception: bool = True,
         cross_group: bool = True,
+        rival_perception: str | None = None,
+        rival_attention: str | None = None,
         drop_rate: float = 0.0,
         drop_path_rate: float = 0.0,
     ) -> None:
@@ -111,6 +114,10 @@ class SatFormer(nn.Module):
             if not self.donor_report.loaded:
                 widths = [width * 2**i for i in range(len(depths))]
                 raise ValueError(f"the donor {stem} has no block of any width in {widths}")
+        if rival_perception:
+            swap_perception(stages, rival_perception)
+        if rival_attention:
+            swap_attention(stages, rival_attention, img_size)
 
     def get_classifier(self) -> nn.Module:
         return self.head

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from retigrade.nn.backbones import create_timm_model, own_options
 from retigrade.nn.satformer.attention import AbnormalityAwareAttention
 from retigrade.nn.satformer.saliency import MultiKernelEmbedding, SaliencyEnhancement
+from retigrade.nn.satformer.swin import StageSaliency
 
 DEFAULT_HOST = "vit_small_patch14_dinov2"
 
@@ -111,10 +112,10 @@ def load_host(model: Any, host: Any, norm: nn.Module) -> None:
 
 
 def added_modules(model: nn.Module) -> set[nn.Module]:
-    """The modules that `plug_in` made from nothing."""
+    """The modules that `plug_in` or `satformer_swin` made from nothing."""
     added: set[nn.Module] = set()
     for module in model.modules():
-        if isinstance(module, PluggedSaliency):
+        if isinstance(module, PluggedSaliency | StageSaliency):
             added.update(module.modules())
         elif isinstance(module, PluggedAttention):
             added.update((module.grouping, module.cross_scale))

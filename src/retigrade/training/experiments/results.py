@@ -1,0 +1,82 @@
+"""What the finished runs add up to: each row's figures, and a verdict on each claim."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from retigrade.evaluation.bootstrap import Bootstrap
+from retigrade.models import Estimate
+from retigrade.training.experiments.answers import Answers
+from retigrade.training.experiments.definition import CLEAN, METRICS, Claim
+from retigrade.training.experiments.estimates import Pooled, difference, verdict
+from retigrade.training.experiments.planning import Entry, Plan
+from retigrade.training.experiments.runs import Run
+
+NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Finished:
+    run: Run
+    answers: Answers
+    conditions: Mapping[str, Sequence[Bootstrap]]  # with one for each level that it covers
+
+
+@dataclass(frozen=True)
+class Line:
+    """One row on one data set, as far as it has come."""
+
+    entry: Entry
+    seeds: Sequence[Finished]
+    failure: str | None
+    paper: Mapping[str, float]  # by metric, on the unchanged photographs
+
+    @property
+    def status(self) -> str:
+        if self.entry.row.quoted:
+            return "quoted"
+        return "failed" if self.failure else "done" if self.seeds else NOT_RUN
+
+    @property
+    def starting_weights(self) -> str:
+        return "; ".join(dict.fromkeys(each.run.starting_weights for each in self.seeds))
+
+    @property
+    def lacks_weights(self) -> bool:
+        return any(each.run.lacks_weights for each in self.seeds)
+
+    def pooled(self, condition: str, metric: str) -> Pooled:
+        return Pooled([each.conditions[condition] for each in self.seeds], METRICS[metric])
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One comparison that a claim rests on."""
+
+    claim: Claim
+    line: Line
+    rival: Line
+    condition: str
+    metric: str
+    change: Estimate  # the line's figure less the rival's
+    verdict: str
+
+    @property
+    def paper(self) -> float | None:
+        ours, theirs = (each.paper.get(self.metric) for each in (self.line, self.rival))
+        if ours is None or theirs is None or self.condition != CLEAN:
+            return None
+        return round(ours - theirs, 6)
+
+
+def findings(plan: Plan, lines: Sequence[Line]) -> Iterator[Finding]:
+    named = {(line.entry.dataset, line.entry.row.name): line for line in lines}
+    for claim, dataset in product(plan.experiment.claims, plan.draws):
+        metrics = [m for m in claim.metrics if m in plan.experiment.datasets[dataset].metrics]
+        for name, condition, metric in product(claim.beats, claim.conditions, metrics):
+            line, rival = named[dataset, claim.row], named[dataset, name]
+            change, word = Estimate(value=None), NOT_RUN
+            if line.seeds and rival.seeds:
+                change = difference(line.pooled(condition, metric), rival.pooled(condition, metric))
+                word = verdict(change, metric)
+            yield Finding(claim, line, rival, condition, metric, change, word)

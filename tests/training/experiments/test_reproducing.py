@@ -1,0 +1,89 @@
+"""A small experiment from its data to its tables."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import accuracy_score, cohen_kappa_score
+from synthetic import draw_clinic, read_csv
+
+import retigrade
+from retigrade.models import Estimate
+from retigrade.training.experiments.estimates import verdict
+
+EXPERIMENT = """
+format_version = 1
+title = "Learning helps"
+recipe = "paper"
+protocols = ["balanced"]
+conditions.light = ["exposure"]
+datasets.aptos = { task = "ordinal", metrics = ["accuracy", "qwk"] }
+claims = [{ text = "It helps", row = "learns", beats = ["idles"], metrics = ["qwk"] }]
+rows = [
+    { name = "learns", title = "L", recipe.learning_rate = 5e-3, paper.aptos.qwk = 0.5 },
+    { name = "idles", title = "I", recipe.learning_rate = 1e-9, paper.aptos.qwk = 0.2 },
+    { name = "broken", title = "B", recipe.network.no_such_option = 1 },
+    { name = "quoted", title = "Q", paper.aptos.qwk = 0.9 },
+]
+
+[settings]
+keep_best = "argmax_accuracy"
+arch = "test_resnet"
+pretrained = false
+size = 32
+batch_size = 8
+"""
+
+
+def test_an_experiment_goes_on_row_by_row_and_scores_as_scikit_learn_does(cli, tmp_path):
+    draw_clinic(tmp_path / "aptos", patients=50).rename(tmp_path / "aptos" / "labels.csv")
+    (tmp_path / "own.toml").write_text(EXPERIMENT)
+    out = tmp_path / "out"
+    command = ["reproduce", tmp_path / "own.toml", "--data", tmp_path, "--epochs", 6, "-o", out]
+
+    def figures():
+        rows = read_csv(out / "own" / "table.csv")
+        return {(r["row"], r["metric"]): r for r in rows if r["condition"] == "clean"}
+
+    assert "Runs to train: 3" in cli(*command, "--plan").out
+    assert not out.exists()
+    first = cli(*command, "--row", "learns")
+    assert first.status == 0, first.err
+    assert figures()["idles", "qwk"]["status"] == "not run"
+    (run,) = (out / "runs").iterdir()
+    made = (run / "model" / "model.onnx").stat().st_mtime_ns
+
+    assert cli(*command).status == 1
+    assert (run / "model" / "model.onnx").stat().st_mtime_ns == made
+    table = figures()
+    statuses = {row: cells["status"] for (row, _), cells in table.items()}
+    assert statuses == {"learns": "done", "idles": "done", "broken": "failed", "quoted": "quoted"}
+
+    held_out = [row for row in read_csv(run / "split.csv") if row["split"] == "val"]
+    model, truth = retigrade.load(run, gate=False), [int(row["label"]) for row in held_out]
+    labels = [np.argmax(model.read(row["path"]).logits) for row in held_out]
+    qwk = cohen_kappa_score(truth, labels, weights="quadratic", labels=range(5))
+    assert float(table["learns", "qwk"]["value"]) == pytest.approx(qwk, abs=1e-3)
+    accuracy = float(table["learns", "accuracy"]["value"])
+    assert accuracy == pytest.approx(accuracy_score(truth, labels), abs=1e-3)
+
+    (claim,) = read_csv(out / "own" / "claims.csv")
+    gain = qwk - float(table["idles", "qwk"]["value"])
+    assert (float(claim["value"]), float(claim["paper"])) == pytest.approx((gain, 0.3), abs=1e-3)
+    assert "reduced, by --epochs 6" in (out / "own" / "report.md").read_text(encoding="utf-8")
+    assert {file.name for file in (out / "own").glob("*.png")} == {
+        "curves-aptos.png",
+        "grad-cam-aptos.png",
+    }
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "metric", "word"),
+    [
+        (0.01, 0.2, "qwk", "holds"),
+        (0.01, 0.2, "ece", "does not hold"),
+        (-0.2, -0.01, "mae", "holds"),
+        (-0.2, -0.01, "auc", "does not hold"),
+        (0.0, 0.2, "qwk", "cannot be told"),
+    ],
+)
+def test_a_verdict_needs_an_interval_on_one_side_of_zero(low, high, metric, word):
+    assert verdict(Estimate(value=(low + high) / 2, low=low, high=high), metric) == word
