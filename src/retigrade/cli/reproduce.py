@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from retigrade.cli.evaluate import show_rows
+from retigrade.cli.extras import importing
 from retigrade.cli.terminal import Terminal, plain, say, show
 from retigrade.errors import RetigradeError
 
@@ -59,13 +60,8 @@ def reproduce(
     ] = None,
 ) -> None:
     """Run one of the papers' experiments, beside their figures. The same command again resumes."""
-    try:
+    with importing("train"):
         from retigrade.training import experiments
-    except ModuleNotFoundError as error:
-        raise RetigradeError(
-            f"The experiments need {error.name}, which comes with the extra retigrade[train]. "
-            "In retigrade's folder, run: pip install '.[train]'"
-        ) from error
     scale = experiments.Scale(
         epochs=epochs,
         size=size,

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from retigrade.cli.extras import importing
 from retigrade.cli.gate import MinQuality, NoGate
 from retigrade.cli.terminal import Terminal
-from retigrade.errors import RetigradeError
 from retigrade.grading import load
 
 
@@ -53,13 +53,8 @@ def serve(
     min_quality: MinQuality = None,
 ) -> None:
     """Serve the HTTP API, and a page where graders confirm or override the model."""
-    try:
+    with importing("serve"):
         from retigrade import review
-    except ModuleNotFoundError as error:
-        raise RetigradeError(
-            f"The server needs {error.name}, which comes with the extra retigrade[serve]. "
-            "In retigrade's folder, run: pip install '.[serve]'"
-        ) from error
     settings = review.Settings(
         path=path,
         record=record,

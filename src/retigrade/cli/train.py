@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from retigrade.cli.extras import importing
 from retigrade.cli.labels import Images, LabelMap, Labels, ReferFrom, Target, Task
 from retigrade.cli.models import show_figures
 from retigrade.cli.terminal import Terminal, say
 from retigrade.datasets import parse_label_map
-from retigrade.errors import RetigradeError
 
 
 def train(
@@ -51,13 +51,8 @@ def train(
     refer_from: ReferFrom = None,
 ) -> None:
     """Train a grader on your own photographs. The same command again resumes."""
-    try:
+    with importing("train"):
         from retigrade import training
-    except ModuleNotFoundError as error:
-        raise RetigradeError(
-            f"Training needs {error.name}, which comes with the extra retigrade[train]. "
-            "In retigrade's folder, run: pip install '.[train]'"
-        ) from error
     with Terminal() as terminal:
         model = training.train(
             labels,
