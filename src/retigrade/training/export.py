@@ -43,7 +43,7 @@ def export(
         parameter.data = parameter.data.half().float()
     # Traced at a batch of two, since one would be taken for a constant.
     example = _inputs(readout, preprocessing, [crops[0], crops[-1]])
-    outputs = Outputs._fields[:3]
+    outputs: Sequence[str] = Outputs._fields[:3]
     if task and readout.takes_priors:
         healthy = 0 if task.multilabel else task.refer_from or 0
         readout = ReadoutWithEvidence(readout.network, healthy, *example).eval()
@@ -114,7 +114,7 @@ def check_export(
         with torch.no_grad(), recorded_groups(readout) as groups:
             eager = readout(*_inputs(readout, preprocessing, chosen))
         for name, expected, found in zip(Outputs._fields, eager, runtime.run(chosen), strict=False):
-            errors = np.abs(expected.numpy() - found).reshape(len(found), -1).max(axis=1)
+            errors = np.abs(expected.numpy() - found).reshape(len(expected), -1).max(axis=1)
             scale = max(1.0, expected.abs().max().item())
             for row in np.flatnonzero(~(errors <= _TOLERANCE * scale)):
                 excused.add(batch[row])

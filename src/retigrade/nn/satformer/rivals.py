@@ -66,8 +66,9 @@ class LongShortDistance(nn.Module):
 
     def __init__(self, width: int, heads: int, side: int, long: bool) -> None:
         super().__init__()
-        self.side, self.long, self.group = side, long, [min(_WINDOW, side)] * 2
-        bias = partial(RelPosMlp, window_size=self.group, hidden_dim=max(4, width // 16))
+        window = min(_WINDOW, side)
+        self.side, self.long, self.group = side, long, [window, window]
+        bias = partial(RelPosMlp, window_size=(window, window), hidden_dim=max(4, width // 16))
         self.attn = maxxvit.AttentionCl(
             width, dim_head=width // heads, head_first=False, rel_pos_cls=bias
         )

@@ -50,7 +50,8 @@ def satformer_swin(
     host: Any = create_timm_model(stem, pretrained, img_size, **own_options(options))
     if type(host) is not SwinTransformer:
         raise ValueError(f"the stem must be one of timm's Swins, not a {type(host).__name__}")
-    channels = host.patch_embed.proj.in_channels
+    projection: Any = host.patch_embed.proj
+    channels = projection.in_channels
     layers: list[Any] = list(host.layers)
     for number, stage in enumerate(layers):
         width = stage.blocks[0].dim

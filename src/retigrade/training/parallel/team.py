@@ -56,6 +56,7 @@ def assembled(place: Place) -> Iterator[Team]:
         ending.callback(distributed.destroy_process_group)
         try:
             line = distributed.new_group(backend="gloo", timeout=_WAITING)
+            assert isinstance(line, distributed.ProcessGroup)  # every process is a member
             yield Team(place, line)
             distributed.barrier(line)  # none leaves before all have the last message
         except RuntimeError as error:
