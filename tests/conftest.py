@@ -1,3 +1,4 @@
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -6,6 +7,9 @@ from synthetic import DEMO, draw_clinic
 import retigrade
 from retigrade.cli import main
 from retigrade.photos import read_photo
+
+# Two workers share the cores, and PyTorch's idle threads would spin on them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # Small enough to train in seconds. Dropout and batch normalisation are there for resuming to get
 # wrong.

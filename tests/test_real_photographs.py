@@ -33,7 +33,8 @@ def test_the_model_card_s_figures_come_from_the_bundled_weights(cli, tmp_path):
 
 def test_the_diseases_model_finds_retinopathy_at_a_clinic_that_it_has_not_seen():
     rows = read_csv(IDRID / "labels.csv")[::4]
-    results = retigrade.load("diseases").grade(IDRID / "images" / row["image"] for row in rows)
+    model = retigrade.load("diseases", gate=False)
+    results = model.grade(IDRID / "images" / row["image"] for row in rows)
     ill = [row["grade"] != "0" for row in rows]
     for column in ("p_dr", "p_refer"):
         assert roc_auc_score(ill, [getattr(result, column) for result in results]) > 0.85

@@ -69,7 +69,10 @@ def test_what_the_gate_refuses_is_named_and_counts_as_referred(cli, run, demo, t
         assert text in gated.warnings[0]
 
     assert cli("grade", tmp_path / "images", "--model", run, "-o", graded).status == 0
-    assert evaluate(table, tmp_path / "fed", predictions=graded).metrics == gated.metrics
+    fed = evaluate(table, tmp_path / "fed", predictions=graded)
+    assert fed.metrics.keys() == gated.metrics.keys()
+    for key, estimate in gated.metrics.items():
+        assert fed.metrics[key].model_dump() == pytest.approx(estimate.model_dump()), key
     evaluate(table, tmp_path / "all", model=run, gate=False)
     both = compare([tmp_path / "gated", tmp_path / "all"])
     assert both.differences["all"]["coverage"].value == pytest.approx(2 / 3)

@@ -9,6 +9,7 @@ import numpy as np
 _CONTRAST = 60  # grey levels; vessels stay below it
 _WINDOW = 0.07  # of the width: over twice as wide as a stroke
 _GAP = 0.06  # of the width: wider than a space
+_PAINT = 0.015  # of the width: the blur that carries the retina's colour under a word
 
 
 def erase_lettering(pixels: np.ndarray, inside: np.ndarray, surround: np.ndarray) -> np.ndarray:
@@ -17,15 +18,20 @@ def erase_lettering(pixels: np.ndarray, inside: np.ndarray, surround: np.ndarray
     if not sample.size or np.ptp(sample) < _CONTRAST:
         return pixels
     side = len(pixels)
+    reach = int(_GAP * side / 2) | 1
     unlike = cv2.absdiff(pixels, cv2.medianBlur(pixels, int(_WINDOW * side) | 1)).max(axis=2)
     strokes = unlike > _CONTRAST
     in_rows = (strokes & surround).any(axis=1, keepdims=True).astype(np.uint8)
-    strokes &= cv2.dilate(in_rows, np.ones((int(_GAP * side / 2) | 1, 1), np.uint8)) > 0
+    strokes &= cv2.dilate(in_rows, np.ones((reach, 1), np.uint8)) > 0
     joined = cv2.dilate(strokes.astype(np.uint8), np.ones((3, int(_GAP * side) | 1), np.uint8))
     _, lines = cv2.connectedComponents(joined)
     text = np.isin(lines, lines[strokes & surround]) & (unlike > _CONTRAST / 3)
-    # Wide enough for the soft edge that resizing gave each stroke.
-    mask = cv2.dilate(text.astype(np.uint8), np.ones((3, 3), np.uint8))
-    near = cv2.dilate(mask, np.ones((int(_WINDOW * side) | 1,) * 2, np.uint8))
-    mask[(near > 0) & ~inside] = 1  # so that the paint comes from the retina alone
-    return cv2.inpaint(pixels, mask, 3, cv2.INPAINT_TELEA)
+    # Whole words and an even paint: a stump of vessel between two letters would pass for a lesion.
+    words = cv2.morphologyEx(
+        text.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((reach,) * 2, np.uint8)
+    )
+    covered = cv2.dilate(words, np.ones((3, 3), np.uint8)) > 0  # with the soft edge from resizing
+    known = (inside & ~covered).astype(np.float32)
+    sums = cv2.GaussianBlur(np.dstack([pixels * known[..., None], known]), (0, 0), _PAINT * side)
+    paint = sums[..., :3] / np.maximum(sums[..., 3:], 1e-6)
+    return np.where(covered[..., None], np.rint(paint).astype(np.uint8), pixels)

@@ -18,4 +18,5 @@ def soft_mask(hard: np.ndarray, sigma: float) -> np.ndarray:
     """M_hard (1 - exp(-D^2 / 2 sigma^2)), where the frame's edge counts as background."""
     padded = np.pad(hard.astype(np.uint8), 1)
     distance = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
-    return (1 - np.exp(-(distance**2) / (2 * sigma**2))).astype(np.float32)
+    squared = np.rint(distance**2)  # a whole number; OpenCV's last bit varies from call to call
+    return (1 - np.exp(-squared / (2 * sigma**2))).astype(np.float32)
