@@ -147,3 +147,18 @@ def test_weights_that_are_cut_short_or_renamed_are_never_loaded(run, tmp_path):
     save_file(weights, file)
     with pytest.raises(RetigradeError, match=r"head\.bias is missing\s+head\.offset is unknown"):
         start_network(Recipe(), RETINOPATHY, with_checksum_of(folder, file.name), resuming=False)
+
+
+@pytest.mark.parametrize("rival", ["twins", "crossformer"])
+def test_timm_s_fused_attention_is_exported_and_stays_fused(tmp_path, rival):
+    sizes = {"depths": (1,), "heads": (2,), "kernel_widths": (8,), "expansions": (1,)}
+    network = timm.create_model("satformer_t", img_size=40, rival_attention=rival, **sizes)
+    layers = [part for part in network.modules() if hasattr(part, "fused_attn")]
+    for layer in layers:
+        layer.fused_attn = True
+    preprocessing = Preprocessing(
+        size=40, mean=(0.5,) * 3, std=(0.2,) * 3, even_light=False, mask_softness=0.02
+    )
+    crops = [crop_retina(draw_retina(seed), 40) for seed in range(3)]
+    export(Readout(network), preprocessing, crops, tmp_path / "model.onnx", False)  # which checks
+    assert {layer.fused_attn for layer in layers} == {True}

@@ -1,7 +1,9 @@
 """An eager network to ONNX, and the proof that both compute the same."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -48,7 +50,7 @@ def export(
         healthy = 0 if task.multilabel else task.refer_from or 0
         readout = ReadoutWithEvidence(readout.network, healthy, *example).eval()
         outputs = Outputs._fields
-    with hushed("torch", "torch.onnx", "onnxscript", "onnx_ir"):
+    with hushed("torch", "torch.onnx", "onnxscript", "onnx_ir"), _unfused(readout):
         try:
             program = torch.onnx.export(
                 readout,
@@ -74,6 +76,19 @@ def export(
     runtime = Runtime(file, preprocessing)
     check_export(readout, runtime, preprocessing, crops)
     return runtime
+
+
+@contextmanager
+def _unfused(readout: Readout) -> Iterator[None]:
+    """The exporter cannot translate the fused attention of some of timm's layers, as in Twins."""
+    fused: list[Any] = [part for part in readout.modules() if getattr(part, "fused_attn", False)]
+    for part in fused:
+        part.fused_attn = False
+    try:
+        yield
+    finally:
+        for part in fused:
+            part.fused_attn = True
 
 
 def _inputs(
