@@ -1,6 +1,6 @@
 """The share of a training step that goes into loading, augmentation and priors, on a CPU.
 
-python benchmarks/training_loading.py LABELS --recipe dr-fine --init dr
+python benchmarks/training_loading.py LABELS --recipe dr
 """
 
 import argparse
