@@ -42,7 +42,7 @@ def test_a_hot_token_lands_on_its_place_in_the_photograph(dr, seed, exported):
     assert heat.shape == pytest.approx(np.array(shape) * zoom, abs=0.5)
     expected = centre + radii * ((np.array([column, row]) + 0.5) / 7 - 1)
     assert hottest(heat) / zoom == pytest.approx(expected, abs=0.02 * radii.max())
-    assert heat.max() == round(0.8 * 255)
+    assert heat.max() == round(0.8**2 * 255)
     assert not heat[~ellipse(heat.shape, centre * zoom, radii * zoom * 1.01)].any()
 
 
@@ -82,7 +82,7 @@ def test_each_graded_photograph_gets_its_own_pair_of_files_for_each_model(cli, d
         grey = Image.open(folder / "ward" / "turned.map.png")
         assert (grey.mode, grey.size) == ("L", (900, 600))
         assert Image.open(folder / "ward" / "turned.overlay.jpg").size == (900, 600)
-        assert np.max(grey) == pytest.approx(255 * float(row["p_refer"]), abs=1)
+        assert np.max(grey) == pytest.approx(255 * float(row["p_refer"]) ** 2, abs=1)
         assert not np.asarray(grey)[:, 640:].any()
 
 

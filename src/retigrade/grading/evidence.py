@@ -17,7 +17,7 @@ _TINT = (0, 255, 255)  # the colour that is farthest from any in a retina
 def evidence_map(
     retina: Retina, crop: Crop, outputs: Outputs, described: Description
 ) -> np.ndarray:
-    """(H, W) uint8 in the photograph's frame. Its hottest point is `p_refer`, with 1 at 255."""
+    """(H, W) uint8 in the photograph's frame. Its hottest point is 255 `p_refer` squared."""
     probabilities = calibrated(outputs.logits, described.task, described.calibration)
     if outputs.evidence is None:
         cells = _class_evidence(outputs.class_map[0], probabilities[0], described.task)
@@ -31,7 +31,7 @@ def evidence_map(
     width, height = np.rint(shape * min(1, _LONGEST_SIDE / shape.max())).astype(int)
     heat = retina.uncrop(heat, width, height)
     p_refer = decide(probabilities, described.task, described.thresholds).p_refer[0]
-    return np.rint(255 * p_refer * heat / max(heat.max(), 1e-30)).astype(np.uint8)
+    return np.rint(255 * p_refer**2 * heat / max(heat.max(), 1e-30)).astype(np.uint8)
 
 
 def _class_evidence(class_map: np.ndarray, probabilities: np.ndarray, task: Task) -> np.ndarray:
