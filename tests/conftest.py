@@ -1,7 +1,9 @@
+import gc
 import os
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from synthetic import DEMO, draw_clinic
 
 import retigrade
@@ -10,6 +12,8 @@ from retigrade.photos import read_photo
 
 # Two workers share the cores, and PyTorch's idle threads would spin on them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Imports and ONNX exports make millions of objects, and would go a tenth slower.
+gc.set_threshold(100_000)
 
 # Small enough to train in seconds. Dropout and batch normalisation are there for resuming to get
 # wrong.
@@ -53,22 +57,33 @@ def dr():
 
 
 @pytest.fixture(scope="session")
-def clinic(tmp_path_factory):
-    return draw_clinic(tmp_path_factory.mktemp("clinic"), patients=40)
+def once(tmp_path_factory, worker_id):
+    """Makes a file or folder for all workers together."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base if worker_id == "master" else base.parent
+
+    def path_of(name, make):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / name).exists():
+                make(shared / name)
+        return shared / name
+
+    return path_of
 
 
 @pytest.fixture(scope="session")
-def quick_recipe(clinic):
-    file = clinic.parent / "quick.toml"
-    file.write_text(QUICK_RECIPE)
-    return file
+def clinic(once):
+    return once("clinic", lambda folder: draw_clinic(folder, patients=40)) / "clinic.csv"
 
 
 @pytest.fixture(scope="session")
-def run(tmp_path_factory, clinic, quick_recipe):
+def quick_recipe(once):
+    return once("quick.toml", lambda file: file.write_text(QUICK_RECIPE))
+
+
+@pytest.fixture(scope="session")
+def run(once, clinic, quick_recipe):
     """The folder of a finished run. Tests must not change it."""
     from retigrade.training import load_recipe, train
 
-    folder = tmp_path_factory.mktemp("runs") / "first"
-    train(clinic, folder, recipe=load_recipe(quick_recipe))
-    return folder
+    return once("first", lambda folder: train(clinic, folder, recipe=load_recipe(quick_recipe)))

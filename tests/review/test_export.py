@@ -40,9 +40,7 @@ def test_check_finds_each_label_with_its_own_picture(open_station, folder, tmp_p
         assert {row["grader"] for row in rows} == {"A", "'=cmd"}
 
 
-def test_evaluate_calibrate_and_train_read_the_export(
-    open_station, cli, model, quick_recipe, folder, tmp_path
-):
+def test_evaluate_calibrate_and_train_read_the_export(open_station, cli, model, folder, tmp_path):
     grades = {f"P{i}_left.png": i % 5 for i in range(80)}
     for seed, (name, grade) in enumerate(grades.items()):
         photograph(folder, name, grade, 1000 + seed)
@@ -58,7 +56,8 @@ def test_evaluate_calibrate_and_train_read_the_export(
     assert accuracy == pytest.approx(sum(e.result.label == grades[e.path] for e in seen) / 80)
     calibrated = cli("calibrate", table, *options, "-o", tmp_path / "calibrated")
     assert calibrated.status == 0, calibrated.err
-    trained = cli("train", table, "--recipe", quick_recipe, "--epochs", 1, "-o", tmp_path / "run")
+    (recipe := tmp_path / "tiny.toml").write_text('arch="test_resnet"\npretrained=false\nsize=32')
+    trained = cli("train", table, "--recipe", recipe, "--epochs", 1, "-o", tmp_path / "run")
     assert trained.status == 0, trained.err
     assert len(read_csv(tmp_path / "run" / "split.csv")) == 80
 
