@@ -3,6 +3,7 @@
 import logging
 import pickle
 import signal
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,10 +22,13 @@ from retigrade.training.parallel.strategy import trainer_options
 from retigrade.training.parallel.team import sharing_cores
 from retigrade.training.run_folder import RunFolder
 
+_CURVES_EVERY = 30  # seconds; drawing them can take longer than a small epoch
+
 
 class _Chronicle(Callback):
     def __init__(self, learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
         self.learner, self.folder, self.reporter = learner, folder, reporter
+        self._curves_due = time.monotonic()
 
     def on_train_start(self, *_: Any, **__: Any) -> None:
         if self.learner.place.processes > 1 and current_thread() is main_thread():
@@ -41,7 +45,9 @@ class _Chronicle(Callback):
             return
         with replacing(self.folder.checkpoint) as draft:
             trainer.save_checkpoint(draft, weights_only=False)
-        write_history(self.learner.history, self.folder, self.reporter)
+        if curves := time.monotonic() >= self._curves_due:
+            self._curves_due = time.monotonic() + _CURVES_EVERY
+        write_history(self.learner.history, self.folder, self.reporter, curves)
         self.reporter.note(describe_epoch(self.learner.history[-1], self.learner.recipe.epochs))
 
 
@@ -106,7 +112,7 @@ def fit(learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
             if trainer.received_sigterm:
                 raise SystemExit(128 + signal.SIGTERM) from None
             raise KeyboardInterrupt from None
-    if place.leads:  # a kill may have fallen between the last checkpoint and its history
+    if place.leads:  # the curves may lag, and after a kill the table too
         write_history(learner.history, folder, reporter)
 
 

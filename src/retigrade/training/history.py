@@ -42,10 +42,13 @@ def describe_epoch(epoch: Epoch, epochs: int) -> str:
     return f"Epoch {epoch['epoch']} of {epochs}: {shown}"
 
 
-def write_history(history: Sequence[Epoch], folder: RunFolder, reporter: Reporter) -> None:
+def write_history(
+    history: Sequence[Epoch], folder: RunFolder, reporter: Reporter, curves: bool = True
+) -> None:
     try:
         write_table(folder.history, history)
-        _draw_curves(history, folder.curves)
+        if curves:
+            _draw_curves(history, folder.curves)
     except (PermissionError, RetigradeError) as error:
         # Windows locks a file that a spreadsheet has open, which is no reason to end a run.
         reporter.warn(f"The history was not brought up to date: {error}")
