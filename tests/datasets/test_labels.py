@@ -38,7 +38,11 @@ def test_a_table_reads_the_same_however_it_was_saved(folder, seed):
     rows = [
         [either("image", "Image name", "ID_CODE"), either("grade", "Retinopathy grade "), "note"],
         [either(FILES[0], "0709652336e2"), either("0", "No_DR", "0.0"), 'a "b"; c'],
-        [either(FILES[1], "00417.jpg", "417"), either("2", "2,0", " Moderate"), "two\nlines"],
+        [
+            either(FILES[1], "00417.jpg", "417"),
+            either("2", "2,0", " Moderate", "2.000e+00"),
+            "two\nlines",
+        ],
         [either(FILES[2], "C:\\sub\\rétine, gauche.tif"), either("4", "PDR"), ""],
         [either(FILES[3], "b.v2"), either("1", "mild NPDR"), "x"],
     ]

@@ -303,7 +303,7 @@ def _keyed(label_map: Mapping[str, int]) -> dict[str, int]:
 
 def _label_key(label: str) -> str:
     label = unicodedata.normalize("NFKC", label)  # full-width digits
-    if whole := re.fullmatch(r"0*(\d+)([.,]0*)?", label):
+    if whole := re.fullmatch(r"0*(\d+)([.,]0*)?([eE]\+00)?", label):  # as numpy.savetxt
         return whole[1]
     # Only what parts two words is ignored: -1 is not 1, and DR+ is not DR++.
     return re.sub(r"(?<=[a-z])[\s_-]+(?=[a-z])", "", label.casefold())
