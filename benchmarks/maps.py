@@ -17,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 import retigrade
 from retigrade.photos import read_photo
 from retigrade.retina import find_field_of_view
+from retigrade.retina.lettering import paint_over
 
 NEAR = 0.02  # of the width
 COVERED = 0.05  # of the retina
@@ -101,11 +102,7 @@ def cover(photo, inside, heat):
     chosen = np.zeros(inside.size, bool)
     order = np.argsort(np.where(inside, -heat, 1), axis=None, kind="stable")
     chosen[order[: int(COVERED * inside.sum())]] = True
-    chosen = chosen.reshape(inside.shape)
-    known = np.float32(inside & ~chosen)[..., None]
-    layers = cv2.GaussianBlur(np.dstack([photo * known, known]), (0, 0), 0.03 * photo.shape[1])
-    paint = layers[..., :3] / np.maximum(layers[..., 3:], 1e-6)
-    return np.where(chosen[..., None], np.rint(paint).clip(0, 255), photo).astype(np.uint8)
+    return paint_over(photo, chosen.reshape(inside.shape), inside, 0.03 * photo.shape[1])
 
 
 def main():

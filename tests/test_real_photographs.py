@@ -32,7 +32,7 @@ def test_the_model_card_s_figures_come_from_the_bundled_weights(cli, tmp_path):
 
 
 def test_the_diseases_model_finds_retinopathy_at_a_clinic_that_it_has_not_seen():
-    rows = read_csv(IDRID / "labels.csv")[::8]
+    rows = read_csv(IDRID / "labels.csv")[::4]
     model = retigrade.load("diseases", gate=False)
     results = model.grade(IDRID / "images" / row["image"] for row in rows)
     ill = [row["grade"] != "0" for row in rows]

@@ -63,3 +63,5 @@ def test_every_form_gives_the_clean_file_s_probabilities(tmp_path, model, file):
         if distance > 0.1:
             strayed.add(Path(other.path).name)
     assert strayed <= KNOWN_MISSES.get((model, file), set())
+    if strayed:
+        pytest.xfail(f"{sorted(strayed)} stray by more than 0.1")

@@ -20,6 +20,11 @@ from retigrade.training.export import check_export, export
 from retigrade.training.start import start_network
 from retigrade.training.weights import load_weights
 
+ONE_BLOCK = {"depths": (1,), "heads": (2,), "kernel_widths": (8,), "expansions": (1,)}
+AT_40_PX = Preprocessing(
+    size=40, mean=(0.5,) * 3, std=(0.2,) * 3, even_light=False, mask_softness=0.02
+)
+
 
 def with_checksum_of(folder, name):
     checksums = folder.description.checksums | {name: sha256(folder.path / name)}
@@ -64,14 +69,10 @@ def test_a_16_bit_graph_gives_its_weights_back_and_the_check_notices_a_change(ru
 
 def test_an_exported_satformer_takes_groups_of_other_sizes_and_empty_ones(tmp_path):
     torch.manual_seed(0)
-    sizes = {"depths": (1,), "heads": (2,), "kernel_widths": (8,), "expansions": (1,)}
-    readout = Readout(timm.create_model("satformer_t", **sizes)).eval()
-    preprocessing = Preprocessing(
-        size=40, mean=(0.5,) * 3, std=(0.2,) * 3, even_light=False, mask_softness=0.02
-    )
+    readout = Readout(timm.create_model("satformer_t", **ONE_BLOCK)).eval()
 
     def eager(crops):
-        images = np.stack([network_image(crop, preprocessing) for crop in crops])
+        images = np.stack([network_image(crop, AT_40_PX) for crop in crops])
         with torch.no_grad(), recorded_groups(readout) as groups:
             return readout(torch.from_numpy(images)), groups[0]
 
@@ -88,13 +89,13 @@ def test_an_exported_satformer_takes_groups_of_other_sizes_and_empty_ones(tmp_pa
     counts = (eager(crops)[1] > 0).sum(dim=1).tolist()
     assert (len(set(counts)), counts[2:4]) == (6, [0, 100])
 
-    runtime = export(readout, preprocessing, crops[:2], tmp_path / "model.onnx", half=False)
+    runtime = export(readout, AT_40_PX, crops[:2], tmp_path / "model.onnx", half=False)
     for batch in (*([crop] for crop in crops), crops[2:]):
         for expected, found in zip(eager(batch)[0], runtime.run(batch)[:3], strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-4)
     readout.network.head.bias.data[0] += 0.01
     with pytest.raises(RetigradeError, match="logits differs"):
-        check_export(readout, runtime, preprocessing, crops)
+        check_export(readout, runtime, AT_40_PX, crops)
 
 
 def test_init_from_the_bundled_model_starts_where_it_ended(dr):
@@ -151,14 +152,10 @@ def test_weights_that_are_cut_short_or_renamed_are_never_loaded(run, tmp_path):
 
 @pytest.mark.parametrize("rival", ["twins", "crossformer"])
 def test_timm_s_fused_attention_is_exported_and_stays_fused(tmp_path, rival):
-    sizes = {"depths": (1,), "heads": (2,), "kernel_widths": (8,), "expansions": (1,)}
-    network = timm.create_model("satformer_t", img_size=40, rival_attention=rival, **sizes)
+    network = timm.create_model("satformer_t", img_size=40, rival_attention=rival, **ONE_BLOCK)
     layers = [part for part in network.modules() if hasattr(part, "fused_attn")]
     for layer in layers:
         layer.fused_attn = True
-    preprocessing = Preprocessing(
-        size=40, mean=(0.5,) * 3, std=(0.2,) * 3, even_light=False, mask_softness=0.02
-    )
     crops = [crop_retina(draw_retina(seed), 40) for seed in range(3)]
-    export(Readout(network), preprocessing, crops, tmp_path / "model.onnx", False)  # which checks
+    export(Readout(network), AT_40_PX, crops, tmp_path / "model.onnx", False)  # which checks
     assert {layer.fused_attn for layer in layers} == {True}

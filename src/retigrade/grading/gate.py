@@ -57,13 +57,13 @@ class Gate:
         found = calibrated(self._runtime.run([crop]).logits, described.task, described.calibration)
         chances = dict(zip(described.task.keys, found[0].tolist(), strict=True))
         limits = dict(described.thresholds.findings)
-        if chances[UNGRADABLE] > 1 - self.min_quality:
+        quality = 1 - chances[UNGRADABLE]
+        if quality < self.min_quality:
             # It is refused either way. A lid looks a little foreign, so the likelier one counts.
             limits["foreign"] = max(limits["foreign"], chances["hidden"])
         strange = [reason for name, reason in STRANGERS.items() if chances[name] >= limits[name]]
         if reason := _wrong_colours(crop) or next(iter(strange), None):
             return Verdict("not_fundus", 0.0, reason)
-        quality = 1 - chances[UNGRADABLE]
         if quality >= self.min_quality:
             return Verdict("graded", quality)
         return Verdict("ungradable", quality, FAULTS[max(FAULTS, key=chances.__getitem__)])

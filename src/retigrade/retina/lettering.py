@@ -31,7 +31,14 @@ def erase_lettering(pixels: np.ndarray, inside: np.ndarray, surround: np.ndarray
         text.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((reach,) * 2, np.uint8)
     )
     covered = cv2.dilate(words, np.ones((3, 3), np.uint8)) > 0  # with the soft edge from resizing
+    return paint_over(pixels, covered, inside, _PAINT * side)
+
+
+def paint_over(
+    pixels: np.ndarray, covered: np.ndarray, inside: np.ndarray, sigma: float
+) -> np.ndarray:
+    """Fill `covered` with the local mean of the rest of the retina."""
     known = (inside & ~covered).astype(np.float32)
-    sums = cv2.GaussianBlur(np.dstack([pixels * known[..., None], known]), (0, 0), _PAINT * side)
+    sums = cv2.GaussianBlur(np.dstack([pixels * known[..., None], known]), (0, 0), sigma)
     paint = sums[..., :3] / np.maximum(sums[..., 3:], 1e-6)
     return np.where(covered[..., None], np.rint(paint).astype(np.uint8), pixels)
