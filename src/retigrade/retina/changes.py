@@ -14,12 +14,12 @@ from retigrade.retina.illumination import background
 
 def undim(pixels: np.ndarray, coverage: np.ndarray) -> np.ndarray:
     """Take back out the black that interpolation mixed into the rim."""
-    return _levels(pixels / np.maximum(coverage, 0.25)[..., None])
+    return _levels(pixels / cv2.merge([np.maximum(coverage, 0.25)] * 3))
 
 
 def repaint(crop: Crop, pixels: np.ndarray) -> Crop:
     """The crop with other pixels, which may be floats that leave 0 to 255."""
-    return Crop(_levels(pixels) * crop.inside[..., None], crop.inside)
+    return Crop(cv2.copyTo(_levels(pixels), crop.inside.astype(np.uint8)), crop.inside)
 
 
 def _levels(pixels: np.ndarray) -> np.ndarray:
@@ -57,18 +57,19 @@ def compress(crop: Crop, quality: int, scale: float = 1.0) -> Crop:
     """Through a JPEG file that is `scale` times as wide as the crop."""
     side = len(crop.inside)
     # A black rim would ring, at a place where the photograph's own rim never was.
-    filled = np.where(crop.inside[..., None], crop.pixels, _levels(255 * background(crop)))
-    picture = _resized(filled[..., ::-1], round(side * scale))
+    filled = cv2.copyTo(crop.pixels, crop.inside.astype(np.uint8), _levels(255 * background(crop)))
+    picture = _resized(cv2.cvtColor(filled, cv2.COLOR_RGB2BGR), round(side * scale))
     _, content = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])
     decoded = cv2.imdecode(content, cv2.IMREAD_COLOR)
     assert decoded is not None
-    return repaint(crop, _resized(decoded, side)[..., ::-1])
+    return repaint(crop, cv2.cvtColor(_resized(decoded, side), cv2.COLOR_BGR2RGB))
 
 
 def add_noise(crop: Crop, sigma: float, rng: np.random.Generator) -> Crop:
     """Grain of `sigma` grey levels, part of it shared by the channels."""
-    grain = rng.standard_normal((*crop.inside.shape, 4), np.float32) * np.float32(sigma / 2**0.5)
-    return repaint(crop, crop.pixels + grain[..., :3] + grain[..., 3:])
+    # Each part is uniform, which is far quicker to draw.
+    *own, shared = (rng.random((4, *crop.inside.shape), np.float32) - 0.5) * float(sigma * 6**0.5)
+    return repaint(crop, crop.pixels + cv2.merge([part + shared for part in own]))
 
 
 def amplify(crop: Crop, gain: float | np.ndarray) -> Crop:

@@ -13,18 +13,33 @@ _GAIN = 1.2
 
 def background(crop: Crop) -> np.ndarray:
     """(S, S, 3) floats from 0 to 1: the local mean of the retina alone, continued past its rim."""
-    weighted = cv2.cvtColor(crop.pixels, cv2.COLOR_RGB2RGBA) / np.float32(255)
-    weighted[..., 3] = crop.inside
-    small = cv2.resize(weighted, (_WORKING_SIDE, _WORKING_SIDE), interpolation=cv2.INTER_AREA)
-    blurred = cv2.GaussianBlur(small, (0, 0), _BLUR * _WORKING_SIDE)
-    mean = blurred[..., :3] / np.maximum(blurred[..., 3:], 1e-4)
-    return cv2.resize(mean, crop.inside.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    return _light(crop.pixels / np.float32(255), crop.inside)
 
 
-def local_contrast(crop: Crop) -> np.ndarray:
-    """(S, S, 3): how far each pixel is above its background, as a share of it; 0 outside."""
-    light = background(crop)
-    return (crop.pixels / np.float32(255) - light) / (light + _DARK) * crop.inside[..., None]
+def _light(picture: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    total, weight = (
+        cv2.GaussianBlur(
+            cv2.resize(layer, (_WORKING_SIDE, _WORKING_SIDE), interpolation=cv2.INTER_AREA),
+            (0, 0),
+            _BLUR * _WORKING_SIDE,
+        )
+        for layer in (picture, inside.astype(np.float32))
+    )
+    mean = np.atleast_3d(total) / np.maximum(weight, 1e-4)[..., None]
+    return cv2.resize(mean, inside.shape[::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def local_contrast(crop: Crop, channel: int | slice = slice(None)) -> np.ndarray:
+    """How far each pixel is above its background, as a share of it; 0 outside.
+
+    (S, S, 3), or (S, S) of one `channel`.
+    """
+    picture = crop.pixels[..., channel] / np.float32(255)
+    light = _light(picture, crop.inside)
+    picture -= light
+    light += _DARK
+    picture /= light
+    return cv2.copyTo(picture, crop.inside.astype(np.uint8))
 
 
 def even_light(crop: Crop) -> np.ndarray:

@@ -20,8 +20,9 @@ def network_image(
     image = even_light(crop) if preprocessing.even_light else crop.pixels / np.float32(255)
     if restyle:
         image = restyle(image)
-    image = (image - preprocessing.mean) / preprocessing.std
-    return np.ascontiguousarray(image.transpose(2, 0, 1), np.float32)
+    planes = np.array(image.transpose(2, 0, 1), np.float32, order="C")
+    mean, std = np.array([preprocessing.mean, preprocessing.std], np.float32)[..., None, None]
+    return (planes - mean) / std
 
 
 def network_priors(crop: Crop, preprocessing: Preprocessing) -> np.ndarray:

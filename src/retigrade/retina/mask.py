@@ -6,6 +6,7 @@ import numpy as np
 # Glare is white. The disc and exudates can be as bright, but they are yellow.
 _MIN_VALUE = 0.92 * 255
 _MAX_SATURATION = 0.12 * 255
+_FAR = -20  # 1 - exp rounds to 1 from here on, and an exponential that underflows is slow
 
 
 def highlights(pixels: np.ndarray) -> np.ndarray:
@@ -19,4 +20,4 @@ def soft_mask(hard: np.ndarray, sigma: float) -> np.ndarray:
     padded = np.pad(hard.astype(np.uint8), 1)
     distance = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
     squared = np.rint(distance**2)  # a whole number; OpenCV's last bit varies from call to call
-    return (1 - np.exp(-squared / (2 * sigma**2))).astype(np.float32)
+    return (1 - np.exp(np.maximum(-squared / (2 * sigma**2), _FAR))).astype(np.float32)

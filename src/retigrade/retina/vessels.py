@@ -25,12 +25,13 @@ def frangi(
     best = np.zeros_like(image)
     for sigma in sigmas:
         xx, xy, yy = _hessian(image, sigma)
-        mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+        mean, spread = (xx + yy) / 2, np.sqrt(((xx - yy) / 2) ** 2 + xy**2)
         across, along = mean + spread, mean - spread
-        blobness = (along / np.maximum(across, 1e-10)) ** 2
+        # Capped where it is no ridge anyway: the exponential of a huge number is slow.
+        blobness = np.minimum((along / np.maximum(across, 1e-10)) ** 2, 1)
         structure = across**2 + along**2
         response = np.exp(-blobness / (2 * beta**2)) * (1 - np.exp(-structure / (2 * gamma**2)))
-        best = np.maximum(best, np.where(mean > 0, response, 0))
+        best = np.maximum(best, response * (mean > 0))
     return best
 
 
@@ -51,7 +52,7 @@ def vesselness(crop: Crop) -> np.ndarray:
     """(S, S) floats from 0 to 1, near 0 on the rim, which would be the strongest ridge of all."""
     width = crop.inside.shape[1]
     sigmas = [max(_FINEST_SCALE, scale * width) for scale in _SCALES]
-    response = frangi(local_contrast(crop)[..., 1], sigmas, _GAMMA)
+    response = frangi(local_contrast(crop, channel=1), sigmas, _GAMMA)
     response *= soft_mask(crop.inside, _RIM_WIDTH * width) ** 2
     peak = max(float(np.percentile(response, _PERCENTILE)), _FAINTEST_PEAK)
     return np.minimum(response / peak, 1)

@@ -6,8 +6,6 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import xlsxwriter
-
 from retigrade.errors import RetigradeError
 from retigrade.files import replacing
 
@@ -59,6 +57,8 @@ def write_table(
 
 
 def _write_workbook(path: Path, columns: Sequence[str], cells: Sequence[Sequence[object]]) -> None:
+    import xlsxwriter  # here, since a cold start would pay for it
+
     with xlsxwriter.Workbook(path) as workbook:
         sheet = workbook.add_worksheet()
         # As text, an id keeps its leading zeros even after someone edits the cell.

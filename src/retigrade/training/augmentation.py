@@ -23,7 +23,7 @@ def augment(crop: Crop, settings: Augmentation, rng: np.random.Generator) -> Cro
         inside = inside.copy()
         inside[:rows] = inside[len(inside) - rows :] = False
     pixels = _recolour(pixels, inside, settings, rng)
-    return Crop(pixels * inside[..., None], np.ascontiguousarray(inside))
+    return changes.repaint(Crop(pixels, np.ascontiguousarray(inside)), pixels)
 
 
 def _through_a_camera(crop: Crop, settings: Augmentation, rng: np.random.Generator) -> Crop:
