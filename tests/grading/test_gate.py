@@ -8,6 +8,9 @@ from synthetic import DEMO, read_csv, save
 
 from retigrade import RetigradeError, load
 from retigrade.grading import Grader, Outputs
+from retigrade.grading.poor_photographs import disease_shows
+from retigrade.models import open_model
+from retigrade.retina import crop_retina
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +85,26 @@ def test_an_ungradable_photograph_is_referred_only_if_disease_is_plain(
     assert (result.status, result.label, result.decision) == ("ungradable", None, decision)
     assert bool(result.urgent) == (decision == "refer")
     assert "blurred" in result.reason
+
+
+def test_the_diseases_model_does_not_take_blur_for_disease(photo):
+    blurred = SPOILT["blurred"](photo)
+    assert load("diseases", gate=False).grade(blurred)[0].p_refer > 0.8
+    assert load("diseases").grade(blurred)[0].decision == "retake"
+
+
+@pytest.mark.parametrize(
+    ("seen", "wiped", "shows"),
+    [
+        ((0.95, 0.1, 0.9), (0.99, 0.1, 0.9), False),
+        ((0.95, 0.9, 0.9), (0.99, 0.1, 0.9), True),
+        ((0.7, 0.7, 0.1), (0.1, 0.1, 0.1), False),
+    ],
+)
+def test_a_finding_shows_only_if_it_is_plain_and_goes_with_the_detail(photo, seen, wiped, shows):
+    task = open_model("diseases").description.task
+    crop = crop_retina(photo, 64)
+    assert disease_shows(np.array(seen), crop, task, lambda _: np.array(wiped)) == shows
 
 
 def test_the_threshold_moves_and_old_rows_do_not_outlive_it(cli, run, photo, tmp_path):

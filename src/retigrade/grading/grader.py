@@ -14,6 +14,7 @@ from retigrade.grading.decisions import calibrated, decide, spelt_label
 from retigrade.grading.evidence import evidence_map
 from retigrade.grading.gate import Gate, Verdict, is_gate
 from retigrade.grading.overlap import overlapped
+from retigrade.grading.poor_photographs import disease_shows
 from retigrade.grading.result import Result, Status
 from retigrade.grading.runtime import Outputs, Runtime
 from retigrade.models import DESCRIPTION_FILE, GRAPH_FILE, ModelFolder, open_model
@@ -25,9 +26,6 @@ Change = Callable[[Crop], Crop]
 
 # Blue over red. Photographs from bluish cameras stay below this; swapped channels go far above.
 _MAX_BLUE = 1.5
-# The p_refer at which disease shows through a poor photograph. A model that sees little hedges,
-# which would pass a lower bar.
-_PLAIN_DISEASE = 0.8
 
 
 @dataclass(frozen=True)
@@ -120,7 +118,7 @@ class Grader:
             return Reading(self._without_grade(path, "ungradable", str(error), quality))
         crop = change(crop)
         outputs = None if verdict.status == "not_fundus" else self.runtime.run([crop])
-        return Reading(self._conclude(path, verdict, outputs), retina, crop, outputs)
+        return Reading(self._conclude(path, verdict, crop, outputs), retina, crop, outputs)
 
     def _judge(self, photo: str | np.ndarray, retina: Retina, change: Change) -> Verdict:
         if self.gate is None:
@@ -129,16 +127,21 @@ class Grader:
             retina, _ = _cropped(photo, self.gate.size)
         return self.gate.judge(change(retina.crop(self.gate.size)))
 
-    def _conclude(self, path: str | None, verdict: Verdict, outputs: Outputs | None) -> Result:
+    def _conclude(
+        self, path: str | None, verdict: Verdict, crop: Crop, outputs: Outputs | None
+    ) -> Result:
         refused = self._without_grade(path, verdict.status, verdict.reason, verdict.quality)
         if outputs is None:
             return refused
         if not np.isfinite(outputs.logits).all():
             return replace(refused, status="ungradable", reason="the model gave no finite answer")
-        graded = self.result(path, self.probabilities(outputs.logits)[0])
+        probabilities = self.probabilities(outputs.logits)[0]
+        graded = self.result(path, probabilities)
         if verdict.status == "graded":
             return replace(graded, quality=verdict.quality)
-        if graded.decision == "refer" and (graded.p_refer or 0) >= _PLAIN_DISEASE:
+        if graded.decision == "refer" and disease_shows(
+            probabilities, crop, self._description.task, self._probabilities_of
+        ):
             reason = f"disease shows, though {verdict.reason}"
             return replace(
                 refused,
@@ -148,6 +151,9 @@ class Grader:
                 urgent=graded.urgent,
             )
         return refused
+
+    def _probabilities_of(self, crop: Crop) -> np.ndarray:
+        return self.probabilities(self.runtime.run([crop]).logits)[0]
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return calibrated(logits, self._description.task, self._description.calibration)
