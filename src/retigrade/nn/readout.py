@@ -82,11 +82,12 @@ class ReadoutWithEvidence(Readout):
 
     def __init__(self, network: PytSord, healthy: int, image: Tensor, priors: Tensor) -> None:
         super().__init__(network)
-        self._evidence = Evidence(network, healthy, network.stem(image[:1]), priors[:1])
+        micro = network.micro_tokens(image[:1], priors[:1])
+        self._evidence = Evidence(network, healthy, micro, priors[:1])
 
     def forward(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, ...]:
         assert priors is not None
-        micro = self.network.stem(image)
+        micro = self.network.micro_tokens(image, priors)
         features = self.network.relate(micro, priors)
         evidence = self._evidence(micro[:1], priors[:1])
         return *self._heads(features), self._class_map(features), evidence

@@ -15,13 +15,14 @@ from retigrade.errors import RetigradeError
 from retigrade.grading import Outputs, Runtime
 from retigrade.models import Preprocessing, Task
 from retigrade.nn import recorded_groups
+from retigrade.nn.pytsord.spots import SpotStem
 from retigrade.nn.readout import Readout, ReadoutWithEvidence
 from retigrade.retina import Crop, network_image, network_priors
 from retigrade.training.fit import hushed
 from retigrade.training.weights import GRAPH_PREFIX
 
 _TOLERANCE = 1e-3  # of an output's largest value, or of 1
-_TIE = 1e-4  # a token whose z is nearer to 0 may be rounded into either group
+_TIE = 1e-4  # a token that is nearer to the line may be rounded to either side of it
 _AFTER_TIE = 0.05
 
 
@@ -120,22 +121,28 @@ def check_export(
 ) -> None:
     """Compare every output, for two crops alone and for all together.
 
-    One crop may differ, if rounding can have moved one of its tokens to SatFormer's other group.
+    One crop may differ, if rounding can have moved one of its tokens to SatFormer's other group,
+    or out of the patches that are read.
     """
     excused: set[int] = set()
     everyone = list(range(len(crops)))
     for batch in (everyone[:1], everyone[1:2] or everyone, everyone):
         chosen = [crops[i] for i in batch]
+        inputs = _inputs(readout, preprocessing, chosen)
         with torch.no_grad(), recorded_groups(readout) as groups:
-            eager = readout(*_inputs(readout, preprocessing, chosen))
+            eager = readout(*inputs)
+        stems = (part for part in readout.modules() if isinstance(part, SpotStem))
+        margins = [*groups, *(stem.margins(*inputs) for stem in stems)]
         for name, expected, found in zip(Outputs._fields, eager, runtime.run(chosen), strict=False):
             errors = np.abs(expected.numpy() - found).reshape(len(expected), -1).max(axis=1)
             scale = max(1.0, expected.abs().max().item())
             for row in np.flatnonzero(~(errors <= _TOLERANCE * scale)):
                 excused.add(batch[row])
-                tied = any(z[row].abs().min() < _TIE for z in groups)
+                tied = any((z[row].abs() < _TIE).any() for z in margins)
                 # One token's cell of the map may change wholly, and their average only a little.
-                small = errors[row] < (np.inf if name == "class_map" else _AFTER_TIE * scale)
+                small = errors[row] < (
+                    np.inf if name in ("class_map", "evidence") else _AFTER_TIE * scale
+                )
                 if len(excused) > 1 or not (tied and small):
                     raise RetigradeError(
                         f"The exported model's {name} differs from the eager one's by "

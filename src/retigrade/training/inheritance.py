@@ -24,6 +24,8 @@ def inherit(recipe: Recipe, init: ModelFolder) -> Recipe:
     if (arch, recipe.arch) == ("pytsord", "satformer_vit"):  # only the stem carries over
         arch = "satformer_vit"
         options = recipe.network | {k: v for k, v in options.items() if k == "stem_depth"}
+    elif arch == "pytsord":  # no weight depends on it
+        options |= {k: v for k, v in recipe.network.items() if k == "patch_share"}
     inherited = {"arch": arch, "stem": stem} | options
     for key, value in ({"arch": recipe.arch, "stem": recipe.stem} | recipe.network).items():
         if value is not None and value != inherited.get(key):
@@ -46,9 +48,12 @@ def restore(
     """The network `design`, with all the weights of `init` that still apply."""
     described = init.description
     stored_size, stored_classes = described.preprocessing.size, len(described.task.classes)
-    module = build(described.network, stored_size, stored_classes, pretrained=False)
+    same = design.arch == described.network.arch
+    module = build(
+        design if same else described.network, stored_size, stored_classes, pretrained=False
+    )
     load_weights(module, init)
-    if design.arch == described.network.arch:
+    if same:
         _adapt_head(module, described.task, task, targets)
     else:
         stem, module = module.stem, build(design, stored_size, len(task.classes), pretrained=False)

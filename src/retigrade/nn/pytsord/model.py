@@ -15,6 +15,7 @@ from retigrade.nn.backbones import Backbone, describe_for_timm, own_options
 from retigrade.nn.pytsord import tokens
 from retigrade.nn.pytsord.attention import AnatomicalBias, Anatomy, CrossAttention, neighbourhood
 from retigrade.nn.pytsord.fusion import Fusion
+from retigrade.nn.pytsord.spots import SpotStem
 
 
 class Block(nn.Module):
@@ -76,6 +77,7 @@ class PytSord(nn.Module):
         stem_depth: int | None = None,
         pretrained: bool = False,
         patch_size: int = 16,
+        patch_share: float = 1.0,
         width: int = 192,
         heads: int = 6,
         depth: int = 1,
@@ -99,6 +101,8 @@ class PytSord(nn.Module):
             raise ValueError("needs 0 <= gate_floor <= 1, position_sigma > 0 and radius >= 0")
         if pretrained and stem is None:
             raise ValueError("the plain stem has no pretrained weights; name a timm model as stem")
+        if not 0 < patch_share <= 1 or (patch_share < 1 and stem is None):
+            raise ValueError("needs 0 < patch_share <= 1, and below 1 a plain ViT as the stem")
         self.gate_floor = gate_floor if gating else None
         stem_config = None
         self.stem: nn.Module
@@ -106,7 +110,10 @@ class PytSord(nn.Module):
             self.stem = tokens.PlainStem(in_chans, width, patch_size)
         else:
             backbone = Backbone(stem, pretrained, in_chans, img_size, patch_size, stem_depth)
-            self.stem = tokens.BackboneStem(backbone, width)
+            if patch_share < 1:
+                self.stem = SpotStem(backbone, width, patch_share)
+            else:
+                self.stem = tokens.BackboneStem(backbone, width)
             stem_config = backbone.pretrained_cfg
 
         self.merge = tokens.PatchMerging(width)
@@ -142,7 +149,11 @@ class PytSord(nn.Module):
 
     def forward_features(self, x: Tensor, priors: Tensor | None = None) -> Tensor:
         """Z of Eq. 10, as (B, d, h, w)."""
-        return self.relate(self.stem(x), priors)
+        return self.relate(self.micro_tokens(x, priors), priors)
+
+    def micro_tokens(self, x: Tensor, priors: Tensor | None) -> Tensor:
+        """Eq. 1, as (B, d, h, w)."""
+        return self.stem(x, priors) if isinstance(self.stem, SpotStem) else self.stem(x)
 
     def relate(self, micro: Tensor, priors: Tensor | None) -> Tensor:
         """Eqs. 2-10: from the stem's micro tokens to Z."""
