@@ -93,7 +93,8 @@ def test_grading_imports_nothing_of_the_train_extra():
     code = f"""
 import sys, retigrade.cli
 retigrade.load().grade({str(DEMO)!r})
-print([name for name in ("torch", "timm", "onnx", "scipy", "matplotlib") if name in sys.modules])
+slow = ("torch", "timm", "onnx", "scipy", "matplotlib", "jinja2", "chardet", "xlsxwriter")
+print([name for name in slow if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

@@ -8,9 +8,8 @@ import typer
 from retigrade.cli.evaluate import By, OneTable, show_rows
 from retigrade.cli.gate import MinQuality, NoGate
 from retigrade.cli.grade import Unit
-from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task
+from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task, mapping_of
 from retigrade.cli.terminal import Terminal, say
-from retigrade.datasets import parse_label_map
 
 
 def calibrate(
@@ -50,7 +49,7 @@ def calibrate(
             min_quality=min_quality,
             target=target or (),
             task=task.value if task else None,
-            label_map=parse_label_map(label_map) if label_map else None,
+            label_map=mapping_of(label_map),
             refer_from=refer_from,
             reporter=terminal,
         )

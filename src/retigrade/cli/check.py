@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from retigrade import datasets
-from retigrade.cli.labels import Images, LabelMap, Labels, ReferFrom, Target, Task
+from retigrade.cli.labels import Images, LabelMap, Labels, ReferFrom, Target, Task, mapping_of
 from retigrade.cli.terminal import Terminal, plain, say, show
-from retigrade.datasets.problems import ERRORS, by_kind, describe
 
 
 def check(
@@ -21,6 +19,9 @@ def check(
     refer_from: ReferFrom = None,
 ) -> None:
     """Find what is wrong with labelled photographs. Exits with 1 if it would stop training."""
+    from retigrade import datasets
+    from retigrade.datasets.problems import ERRORS, by_kind, describe
+
     with Terminal() as terminal:
         findings = datasets.check(
             labels,
@@ -28,7 +29,7 @@ def check(
             images=images,
             target=target or (),
             task=task.value if task else None,
-            label_map=datasets.parse_label_map(label_map) if label_map else None,
+            label_map=mapping_of(label_map),
             refer_from=refer_from,
             reporter=terminal,
         )

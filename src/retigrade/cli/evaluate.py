@@ -9,9 +9,8 @@ from rich.table import Column, Table
 
 from retigrade.cli.gate import MinQuality, NoGate
 from retigrade.cli.grade import Unit
-from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task
+from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task, mapping_of
 from retigrade.cli.terminal import Terminal, plain, say, show
-from retigrade.datasets import parse_label_map
 
 if TYPE_CHECKING:
     from retigrade.evaluation import Evaluation
@@ -68,7 +67,7 @@ def evaluate(
             min_quality=min_quality,
             target=target or (),
             task=task.value if task else None,
-            label_map=parse_label_map(label_map) if label_map else None,
+            label_map=mapping_of(label_map),
             refer_from=refer_from,
             reporter=terminal,
         )

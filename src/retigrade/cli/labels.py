@@ -28,3 +28,9 @@ LabelMap = Annotated[
     str | None, typer.Option(help="Labels of another scale, as in R0=0,R1=1,R2=2.")
 ]
 ReferFrom = Annotated[int | None, typer.Option(help="The lowest grade to refer.", show_default="2")]
+
+
+def mapping_of(label_map: str | None) -> dict[str, int] | None:
+    from retigrade.datasets import parse_label_map  # here, so that `grade` starts sooner
+
+    return parse_label_map(label_map) if label_map else None

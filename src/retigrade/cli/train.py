@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 
 from retigrade.cli.extras import importing
-from retigrade.cli.labels import Images, LabelMap, Labels, ReferFrom, Target, Task
+from retigrade.cli.labels import Images, LabelMap, Labels, ReferFrom, Target, Task, mapping_of
 from retigrade.cli.models import show_figures
 from retigrade.cli.terminal import Terminal, say
-from retigrade.datasets import parse_label_map
 
 
 def train(
@@ -70,7 +69,7 @@ def train(
             ),
             init=init,
             target=target,
-            label_map=parse_label_map(label_map) if label_map else None,
+            label_map=mapping_of(label_map),
             refer_from=refer_from,
             devices=devices,
             nodes=nodes,

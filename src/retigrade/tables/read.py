@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import chardet
 from python_calamine import CalamineError, CalamineWorkbook
 
 from retigrade.errors import RetigradeError
@@ -86,6 +85,8 @@ def read_table(path: Path, header_score: Callable[[Sequence[str]], int]) -> Tabl
 
 
 def _splittings(path: Path) -> Iterator[_Reading]:
+    import chardet  # here, since a cold start would pay for it
+
     content = path.read_bytes()
     encoding = chardet.detect(content, max_bytes=MAX_BYTES, exclude_encodings=_RARE)["encoding"]
     if encoding is None:

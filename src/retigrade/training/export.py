@@ -69,6 +69,7 @@ def export(
                 "Choose another --arch or --stem."
             ) from error
     assert program is not None
+    passes.CommonSubexpressionEliminationPass()(program.model)  # half the nodes: it loads sooner
     passes.RemoveUnusedNodesPass()(program.model)
     passes.ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the user's paths
     model = program.model_proto
