@@ -62,7 +62,6 @@ def test_a_12_megapixel_file_and_its_small_copy_give_one_crop_and_count_as_copie
     assert [copies.tolist() for copies in found] == [[i] for i in range(len(large))]
 
 
-@pytest.mark.xfail(strict=True, reason="dr is sensitive to compression; see its model card")
 def test_a_12_megapixel_file_and_its_small_copy_are_graded_alike():
     model = retigrade.load("dr")
     large, small = ([r.p_refer for r in model.grade(files)] for files in _large_and_small())

@@ -17,6 +17,7 @@ from retigrade.nn.readout import Readout
 from retigrade.retina import Crop, crop_retina, network_image, network_priors, read_crop
 from retigrade.training import Recipe
 from retigrade.training.export import check_export, export
+from retigrade.training.inheritance import inherit
 from retigrade.training.start import start_network
 from retigrade.training.weights import load_weights
 
@@ -120,10 +121,10 @@ def test_init_from_the_bundled_satformer_starts_where_it_ended_with_groups_of_it
 
 
 def test_a_satformer_can_start_from_the_bundled_model_s_transformer(dr):
-    recipe = Recipe(arch="satformer_vit", network={"plugged_blocks": 2})
+    recipe = Recipe(arch="satformer_vit", size=224, network={"plugged_blocks": 2})
     plugged, whole = (
         start_network(each, RETINOPATHY, dr.folder, resuming=False).readout.network
-        for each in (recipe, Recipe())
+        for each in (recipe, Recipe(size=224))
     )
     image = torch.randn(1, 3, 224, 224)
     with torch.no_grad():
@@ -135,6 +136,18 @@ def test_a_satformer_can_start_from_the_bundled_model_s_transformer(dr):
 def test_init_can_change_a_transformer_s_size(dr):
     start = start_network(Recipe(size=84), RETINOPATHY, dr.folder, resuming=False)
     assert start.readout(torch.zeros(1, 3, 84, 84))[2].shape == (1, 5, 6, 6)
+
+
+def test_a_smaller_size_reads_as_many_patches_as_before_or_all_that_it_has(dr):
+    def patches_read(size, **network):
+        recipe = inherit(Recipe(size=size, network=network), dr.folder)
+        assert inherit(recipe, dr.folder) == recipe
+        return recipe.network["patch_share"] * (recipe.size / 14) ** 2
+
+    assert patches_read(336) == pytest.approx(patches_read(None))
+    assert patches_read(224) == 16 * 16
+    assert patches_read(224, patch_share=0.25) == 8 * 8
+    assert patches_read(2 * dr.runtime.size) == pytest.approx(4 * patches_read(None))
 
 
 def test_weights_that_are_cut_short_or_renamed_are_never_loaded(run, tmp_path):

@@ -24,8 +24,12 @@ def inherit(recipe: Recipe, init: ModelFolder) -> Recipe:
     if (arch, recipe.arch) == ("pytsord", "satformer_vit"):  # only the stem carries over
         arch = "satformer_vit"
         options = recipe.network | {k: v for k, v in options.items() if k == "stem_depth"}
-    elif arch == "pytsord":  # no weight depends on it
-        options |= {k: v for k, v in recipe.network.items() if k == "patch_share"}
+    elif arch == "pytsord":  # no weight depends on the share
+        if "patch_share" in recipe.network:
+            options["patch_share"] = recipe.network["patch_share"]
+        elif "patch_share" in options and recipe.size:  # read no fewer patches than it is used to
+            shrinkage = max(1, init.description.preprocessing.size / recipe.size)
+            options["patch_share"] = min(1.0, float(options["patch_share"]) * shrinkage**2)
     inherited = {"arch": arch, "stem": stem} | options
     for key, value in ({"arch": recipe.arch, "stem": recipe.stem} | recipe.network).items():
         if value is not None and value != inherited.get(key):

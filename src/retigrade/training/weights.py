@@ -14,6 +14,8 @@ from retigrade.models import GRAPH_FILE, WEIGHTS_FILE, ModelFolder
 
 # What the exported wrapper puts before the network's own names.
 GRAPH_PREFIX = "network."
+# What the exporter calls a tensor that a layer makes during its forward pass.
+_CONSTANT = "lifted_tensor_"
 
 
 def load_weights(network: nn.Module, folder: ModelFolder) -> None:
@@ -49,5 +51,7 @@ def _graph_weights(file: Path, network: nn.Module) -> dict[str, Tensor]:
     return {
         name: torch.tensor(numpy_helper.to_array(tensor))
         for tensor in onnx.load(file).graph.initializer
-        if (name := tensor.name.removeprefix(GRAPH_PREFIX)) != tensor.name and name not in computed
+        if (name := tensor.name.removeprefix(GRAPH_PREFIX)) != tensor.name
+        and name not in computed
+        and _CONSTANT not in name
     }
