@@ -9,7 +9,14 @@ from synthetic import ROOT, SHARED, read_csv
 
 import retigrade
 from retigrade.photos import read_photo
-from retigrade.retina import find_copies, find_field_of_view, fingerprint, read_crop
+from retigrade.retina import (
+    crop_retina,
+    find_copies,
+    find_field_of_view,
+    fingerprint,
+    read_crop,
+    read_retina,
+)
 
 IDRID = SHARED / "idrid"
 pytestmark = pytest.mark.skipif(not IDRID.is_dir(), reason=f"needs {IDRID}")
@@ -60,6 +67,15 @@ def test_a_12_megapixel_file_and_its_small_copy_give_one_crop_and_count_as_copie
         assert np.abs(a.pixels.astype(int) - b.pixels).mean() < 2
     found = find_copies(list(map(fingerprint, large)), list(map(fingerprint, small)))
     assert [copies.tolist() for copies in found] == [[i] for i in range(len(large))]
+
+
+@pytest.mark.parametrize("size", [224, 504])
+def test_a_reduced_decode_gives_the_crop_of_a_full_one(size):
+    for file in _large_and_small()[0][:3]:
+        retina, whole = read_retina(file, size), read_photo(file)
+        assert retina.photo.size < whole.size / 6
+        difference = retina.crop(size).pixels.astype(int) - crop_retina(whole, size).pixels
+        assert np.abs(difference).mean() < 1
 
 
 def test_a_12_megapixel_file_and_its_small_copy_are_graded_alike():

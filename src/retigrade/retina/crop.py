@@ -13,6 +13,7 @@ from retigrade.retina.lettering import erase_lettering
 # The outermost pixels blend with the surround, whose colour must not reach the network.
 _RIM_MARGIN = 0.02
 _MIN_FILL = 0.2
+_AMPLE_SIDE = 1024
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ def find_retina(photo: np.ndarray) -> Retina:
 def read_retina(path: Path, size: int) -> Retina:
     """Decoded finely enough for crops of up to `size` pixels."""
     # Three times the crop's side leaves enough pixels where the retina fills a third of the frame.
-    return find_retina(read_photo(path, shortest_side=3 * size))
+    # A large crop gets only twice its side, as decoding would otherwise rival the network.
+    side = min(3 * size, max(2 * size, _AMPLE_SIDE))
+    return find_retina(read_photo(path, shortest_side=side))
 
 
 def read_crop(path: Path, size: int) -> Crop:
