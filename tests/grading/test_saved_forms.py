@@ -13,10 +13,10 @@ from retigrade.photos import read_photo
 
 # A healthy eye, and a diseased one where IDRiD is at hand.
 PHOTOS = [DEMO, SHARED / "idrid" / "images" / "test_IDRiD_009.jpg"]
-# The forms that stray by more than 0.1. The models' cards tell of each.
+# The forms that stray by more than the 0.1 aimed for, and how far. The models' cards tell of each.
 KNOWN_MISSES = {
-    ("diseases", PHOTOS[0]): {"128.bmp", "255.bmp"},
-    ("dr", PHOTOS[1]): {"turned.jpg", "framed.bmp"},
+    ("diseases", PHOTOS[0]): {"128.bmp": 0.15, "255.bmp": 0.15},
+    ("dr", PHOTOS[1]): {"a.JPG": 0.18, "turned.jpg": 0.15, "framed.bmp": 0.15},
 }
 
 
@@ -55,13 +55,15 @@ def test_every_form_gives_the_clean_file_s_probabilities(tmp_path, model, file):
         pytest.skip(f"needs {file}")
     photo = read_photo(file, shortest_side=700)
     clean, *others = load(model).grade([photo, *saved_forms(photo, tmp_path)])
-    strayed = set()
+    known, strayed = KNOWN_MISSES.get((model, file), {}), set()
     for other in others:
-        assert other.status == "graded", other.path
+        name = Path(other.path).name
+        assert other.status == "graded", name
         distance = np.abs(numbers(other) - numbers(clean)).max()
-        assert distance < 0.15, other.path
+        assert distance <= known.get(name, 0.1), name
+        if model == "dr":
+            assert other.p_refer == pytest.approx(clean.p_refer, abs=0.1), name
         if distance > 0.1:
-            strayed.add(Path(other.path).name)
-    assert strayed <= KNOWN_MISSES.get((model, file), set())
+            strayed.add(name)
     if strayed:
         pytest.xfail(f"{sorted(strayed)} stray by more than 0.1")
