@@ -55,6 +55,8 @@ def bare_parts(files, model):
         {i.name: rng.random((1, *i.shape[1:]), np.float32) for i in session.get_inputs()}
         for session in sessions
     ]
+    for session, feed in zip(sessions, feeds, strict=True):  # no evidence, as in grading
+        feed |= {i.name: np.array(False) for i in session.get_overridable_initializers()}
     side = model.runtime.size
 
     def run():

@@ -5,10 +5,11 @@ from retigrade.grading.evidence import overlay
 from retigrade.grading.grader import Grader, Reading, load
 from retigrade.grading.overlap import overlapped
 from retigrade.grading.result import Result
-from retigrade.grading.runtime import Outputs, Runtime
+from retigrade.grading.runtime import EXPLAIN, Outputs, Runtime
 from retigrade.grading.screening import Screening, screen
 
 __all__ = [
+    "EXPLAIN",
     "Decisions",
     "Grader",
     "Outputs",

@@ -79,7 +79,7 @@ class Grader:
         embeddings = np.empty((len(listed), self.runtime.embedding_width), np.float32)
         for i, photo in enumerate(listed):
             name = photo if isinstance(photo, str) else f"Array {i}"
-            *_, outputs = self._ungated(photo, f"{name} has no embedding")
+            *_, outputs = self._ungated(photo, f"{name} has no embedding", evidence=False)
             embeddings[i] = outputs.embedding[0]
         return embeddings
 
@@ -87,20 +87,23 @@ class Grader:
         """(H, W) uint8 in the photograph's own frame: where the evidence for a referral lies."""
         photo = photo if isinstance(photo, np.ndarray) else os.fspath(photo)
         name = photo if isinstance(photo, str) else "The array"
-        return evidence_map(*self._ungated(photo, f"{name} has no map"), self._description)
+        seen = self._ungated(photo, f"{name} has no map", evidence=True)
+        return evidence_map(*seen, self._description)
 
-    def _ungated(self, photo: str | np.ndarray, failure: str) -> tuple[Retina, Crop, Outputs]:
+    def _ungated(
+        self, photo: str | np.ndarray, failure: str, evidence: bool
+    ) -> tuple[Retina, Crop, Outputs]:
         try:
             retina, crop = _cropped(photo, self.runtime.size)
         except (UnreadablePhotoError, NoFieldOfViewError) as error:
             raise RetigradeError(f"{failure}: {error}.") from error
-        return retina, crop, self.runtime.run([crop])
+        return retina, crop, self.runtime.run([crop], evidence=evidence)
 
     def grade_one(self, photo: Photo, change: Change | None = None) -> Result:
         """What the pixels alone say. `change` acts on the crop before the gate and the network."""
-        return self.read(photo, change).result
+        return self.read(photo, change, evidence=False).result
 
-    def read(self, photo: Photo, change: Change | None = None) -> Reading:
+    def read(self, photo: Photo, change: Change | None = None, *, evidence: bool = True) -> Reading:
         photo = photo if isinstance(photo, np.ndarray) else os.fspath(photo)
         path = photo if isinstance(photo, str) else None
         change = change or (lambda crop: crop)
@@ -117,7 +120,8 @@ class Grader:
             quality = 0.0 if self.gate else None
             return Reading(self._without_grade(path, "ungradable", str(error), quality))
         crop = change(crop)
-        outputs = None if verdict.status == "not_fundus" else self.runtime.run([crop])
+        fundus = verdict.status != "not_fundus"
+        outputs = self.runtime.run([crop], evidence=evidence) if fundus else None
         return Reading(self._conclude(path, verdict, crop, outputs), retina, crop, outputs)
 
     def _judge(self, photo: str | np.ndarray, retina: Retina, change: Change) -> Verdict:
@@ -153,7 +157,7 @@ class Grader:
         return refused
 
     def _probabilities_of(self, crop: Crop) -> np.ndarray:
-        return self.probabilities(self.runtime.run([crop]).logits)[0]
+        return self.probabilities(self.runtime.run([crop], evidence=False).logits)[0]
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return calibrated(logits, self._description.task, self._description.calibration)

@@ -11,6 +11,8 @@ from retigrade.errors import RetigradeError
 from retigrade.models import Preprocessing
 from retigrade.retina import Crop, network_image, network_priors
 
+EXPLAIN = "explain"  # the graph's optional input that switches its evidence off
+
 
 class Outputs(NamedTuple):
     """Named and ordered as the graph's outputs are."""
@@ -47,14 +49,20 @@ class Runtime:
         self._preprocessing = preprocessing
         inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
         self._takes_priors = "priors" in inputs
+        optional = self._session.get_overridable_initializers()
+        self._has_switch = any(tensor.name == EXPLAIN for tensor in optional)
         outputs = {tensor.name: tensor.shape for tensor in self._session.get_outputs()}
         self._outputs = [name for name in Outputs._fields if name in outputs]
         self.size: int = inputs["image"][-1]
         self.classes: int = outputs["logits"][-1]
         self.embedding_width: int = outputs["embedding"][-1]
 
-    def run(self, crops: Sequence[Crop]) -> Outputs:
+    def run(self, crops: Sequence[Crop], *, evidence: bool = True) -> Outputs:
+        """Without the `evidence`, which is a backward pass, PyT-SORD++ answers sooner."""
         feed = {"image": np.stack([network_image(crop, self._preprocessing) for crop in crops])}
         if self._takes_priors:
             feed["priors"] = np.stack([network_priors(crop, self._preprocessing) for crop in crops])
-        return Outputs(*self._session.run(self._outputs, feed))
+        if self._has_switch:
+            feed[EXPLAIN] = np.array(evidence)
+        outputs = Outputs(*self._session.run(self._outputs, feed))
+        return outputs if evidence else outputs._replace(evidence=None)

@@ -154,7 +154,7 @@ def _grade_all(
 
 
 def _grade(file: str, grader: Grader, atlas: MapFolder | None) -> Result:
-    reading = grader.read(file)
+    reading = grader.read(file, evidence=atlas is not None)
     if atlas:
         atlas.draw(reading, grader)
     return reading.result

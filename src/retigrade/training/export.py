@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from onnx import TensorProto, helper, numpy_helper
 from onnxscript.ir.passes import common as passes
 
 from retigrade.errors import RetigradeError
-from retigrade.grading import Outputs, Runtime
+from retigrade.grading import EXPLAIN, Outputs, Runtime
 from retigrade.models import Preprocessing, Task
 from retigrade.nn import recorded_groups
 from retigrade.nn.pytsord.spots import SpotStem
 from retigrade.nn.readout import Readout, ReadoutWithEvidence
 from retigrade.retina import Crop, network_image, network_priors
 from retigrade.training.fit import hushed
-from retigrade.training.weights import GRAPH_PREFIX
+from retigrade.training.graph_edits import put_behind_switch, store_at_16_bits
 
 _TOLERANCE = 1e-3  # of an output's largest value, or of 1
 _TIE = 1e-4  # a token that is nearer to the line may be rounded to either side of it
@@ -73,7 +72,9 @@ def export(
     passes.RemoveUnusedNodesPass()(program.model)
     passes.ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the user's paths
     model = program.model_proto
-    _store_at_16_bits(model.graph, set(halved))
+    store_at_16_bits(model.graph, set(halved))
+    if "evidence" in outputs:
+        put_behind_switch(model.graph, "evidence", EXPLAIN)
     onnx.save(model, file)
     runtime = Runtime(file, preprocessing)
     check_export(readout, runtime, preprocessing, crops)
@@ -100,21 +101,6 @@ def _inputs(
     return tuple(
         torch.from_numpy(np.stack([make(crop, preprocessing) for crop in crops])) for make in makers
     )
-
-
-def _store_at_16_bits(graph: onnx.GraphProto, names: set[str]) -> None:
-    widened = {}
-    for tensor in graph.initializer:
-        if tensor.name in names:
-            values = numpy_helper.to_array(tensor).astype(np.float16)
-            tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
-            widened[tensor.name] = f"float.{tensor.name.removeprefix(GRAPH_PREFIX)}"
-    for node in graph.node:
-        node.input[:] = [widened.get(name, name) for name in node.input]
-    for value in graph.value_info:
-        value.name = widened.get(value.name, value.name)
-    for name, wide in widened.items():
-        graph.node.insert(0, helper.make_node("Cast", [name], [wide], to=TensorProto.FLOAT))
 
 
 def check_export(

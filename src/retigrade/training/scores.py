@@ -46,7 +46,7 @@ def validation_scores(
 def exported_logits(runtime: Runtime, samples: Sequence[Sample], reporter: Reporter) -> np.ndarray:
     logits = []
     for done, sample in enumerate(samples, start=1):
-        logits.append(runtime.run([sample.crop.read()]).logits)
+        logits.append(runtime.run([sample.crop.read()], evidence=False).logits)
         reporter.progress("Scoring", done, len(samples))
     return np.concatenate(logits)
 

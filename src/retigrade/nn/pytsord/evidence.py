@@ -16,6 +16,7 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from retigrade.nn.pytsord.model import PytSord
+from retigrade.nn.pytsord.spots import SpotStem
 
 
 class _AfterStem(nn.Module):
@@ -42,9 +43,11 @@ class Evidence:
         after_stem = _AfterStem(network)
 
         def evidence(weights: dict[str, Tensor], micro: Tensor, priors: Tensor) -> Tensor:
-            logits = torch.func.functional_call(after_stem, weights, (micro, priors))
-            (slope,) = torch.autograd.grad(referral_odds(logits, healthy).sum(), micro)
             unusual = micro - micro.mean(dim=(2, 3), keepdim=True)
+            # Unread patches hold the mean token. In a diseased eye that alone saturates the odds.
+            point = unusual if isinstance(network.stem, SpotStem) else micro
+            logits = torch.func.functional_call(after_stem, weights, (point, priors))
+            (slope,) = torch.autograd.grad(referral_odds(logits, healthy).sum(), point)
             return (slope * unusual).sum(dim=1, keepdim=True)
 
         with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH):
