@@ -1,6 +1,7 @@
 """The low-frequency style perturbation: PyT-SORD++, Eq. 14."""
 
 import numpy as np
+from numpy import fft
 
 
 def perturb_low_frequencies(
@@ -13,15 +14,17 @@ def perturb_low_frequencies(
     as they were, so the result may leave the image's range.
     """
     height, width = image.shape[:2]
-    spectrum = np.fft.rfft2(image, axes=(0, 1), norm="forward")
     reach = min(int(band * height), (height - 1) // 2)
     rows = np.arange(-reach, reach + 1)
     columns = min(int(band * width), (width - 1) // 2) + 1
-    low = spectrum[rows, :columns]
+    # The band is narrow, so only its columns are transformed downwards, and only its change back.
+    narrow = fft.rfft(image, axis=1, norm="forward")[:, :columns]
+    low = fft.fft(narrow, axis=0, norm="forward")[rows]
     epsilon = rng.normal(0, noise, low.shape)
     # The first column holds each wave and its conjugate, which must keep one amplitude.
     epsilon[:reach, 0] = epsilon[:reach:-1, 0]
     amplitude = np.maximum(np.abs(low) * scale + epsilon, 0)
-    spectrum[rows, :columns] = amplitude * np.exp(1j * np.angle(low))
-    restored = np.fft.irfft2(spectrum, (height, width), axes=(0, 1), norm="forward")
-    return restored.astype(image.dtype)
+    change = np.zeros_like(narrow)
+    change[rows] = amplitude * np.exp(1j * np.angle(low)) - low
+    added = fft.irfft(fft.ifft(change, axis=0, norm="forward"), width, axis=1, norm="forward")
+    return (image + added).astype(image.dtype, copy=False)
