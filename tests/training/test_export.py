@@ -107,6 +107,26 @@ def test_init_from_the_bundled_model_starts_where_it_ended(dr):
     np.testing.assert_allclose(embedding.detach(), dr.embed(DEMO), atol=1e-3)
 
 
+def test_the_bundled_model_s_evidence_is_autograd_s_and_changes_no_answer(dr):
+    start = start_network(Recipe(), RETINOPATHY, dr.folder, resuming=False)
+    crop = read_crop(DEMO, start.preprocessing.size)
+    image, priors = (
+        torch.from_numpy(make(crop, start.preprocessing)[None])
+        for make in (network_image, network_priors)
+    )
+    network = start.readout.network.eval()
+    micro = network.stem(image, priors).detach()
+    unusual = (micro - micro.mean(dim=(2, 3), keepdim=True)).requires_grad_()
+    p_refer = network.forward_head(network.relate(unusual, priors)).softmax(1)[:, 2:].sum()
+    (slope,) = torch.autograd.grad(p_refer.logit(), unusual)
+    expected = (slope * unusual).sum(1, keepdim=True).detach().numpy()
+
+    explained, plain = (dr.runtime.run([crop], evidence=wanted) for wanted in (True, False))
+    np.testing.assert_allclose(explained.evidence, expected, atol=0.01 * np.abs(expected).max())
+    np.testing.assert_array_equal(plain.logits, explained.logits)
+    assert plain.evidence is None
+
+
 def test_init_from_the_bundled_satformer_starts_where_it_ended_with_groups_of_its_own():
     grader = load("diseases")
     start = start_network(Recipe(), grader.folder.description.task, grader.folder, resuming=False)

@@ -1,4 +1,6 @@
-"""Changes to an exported ONNX graph that make it smaller or quicker, and leave its answers alone."""
+"""Changes to an exported ONNX graph that make it smaller or quicker and change no answer."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import onnx
@@ -35,7 +37,7 @@ def put_behind_switch(graph: onnx.GraphProto, output: str, switch: str) -> None:
             on_demand.insert(0, node)
         else:
             always.insert(0, node)
-            needed.update(node.input)
+            needed.update(_read_by(node))
 
     (declared,) = (value for value in graph.output if value.name == output)
     computed, blank = f"{output}.computed", f"{output}.blank"
@@ -61,3 +63,11 @@ def put_behind_switch(graph: onnx.GraphProto, output: str, switch: str) -> None:
     graph.value_info.extend(shapes)
     graph.input.append(helper.make_tensor_value_info(switch, TensorProto.BOOL, []))
     graph.initializer.append(numpy_helper.from_array(np.array(True), switch))
+
+
+def _read_by(node: onnx.NodeProto) -> Iterator[str]:
+    """A branch or a loop also reads values that it does not list as inputs."""
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from _read_by(inner)
