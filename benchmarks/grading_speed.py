@@ -45,6 +45,7 @@ def usual_script(files):
 def bare_parts(files, model):
     """The reduced decode, and each session on a ready tensor."""
     options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     sessions = [
         onnxruntime.InferenceSession(folder.path / "model.onnx", options)
