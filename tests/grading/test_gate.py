@@ -80,7 +80,7 @@ def test_an_ungradable_photograph_is_referred_only_if_disease_is_plain(
     wanted = np.array([[0, -50, -50, odds + 0.4, -50]])  # at 0, p_refer is 0.6
     logits = (wanted - calibration.offsets) * calibration.temperature
     grader = load("dr")
-    monkeypatch.setattr(grader.runtime, "run", lambda crops: Outputs(logits, logits, logits))
+    monkeypatch.setattr(grader.runtime, "run", lambda *_, **__: Outputs(logits, logits, logits))
     (result,) = grader.grade(SPOILT["blurred"](photo))
     assert (result.status, result.label, result.decision) == ("ungradable", None, decision)
     assert bool(result.urgent) == (decision == "refer")

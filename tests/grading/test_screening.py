@@ -33,7 +33,7 @@ def quick(run):
 @pytest.fixture
 def network_runs(monkeypatch):
     counter = Mock(side_effect=Runtime.run)
-    monkeypatch.setattr(Runtime, "run", lambda *arguments: counter(*arguments))
+    monkeypatch.setattr(Runtime, "run", lambda *given, **named: counter(*given, **named))
     return counter
 
 
@@ -54,6 +54,16 @@ def test_only_what_is_new_or_changed_is_graded_again(quick, day, network_runs):
     assert network_runs.call_count == 5 * for_one
     assert second == [result.as_row() for result in quick.grade(f"day/{i}.png" for i in (0, 1, 3))]
     assert len(read_csv(output)) == 3
+
+
+def test_the_evidence_is_computed_only_for_maps(quick, day, network_runs):
+    def explained(**options):
+        network_runs.reset_mock()
+        retigrade.screen("day", quick, **options)
+        return sum(call.kwargs["evidence"] for call in network_runs.call_args_list)
+
+    assert explained() == 0
+    assert explained(maps=day.parent / "maps") == 3
 
 
 def test_rows_of_another_model_or_threshold_are_replaced_with_a_warning(cli, quick, day):
