@@ -68,7 +68,7 @@ def ask(
         for start in range(0, len(chosen), _BATCH):
             batch = {i: crop(i) for i in range(start, min(start + _BATCH, len(chosen)))}
             for name, change in changes.items():
-                changed = [change(crop, i) for i, crop in batch.items()]
+                changed = [change(clean, i) for i, clean in batch.items()]
                 parts[name].append(runtime.run(changed, evidence=False).logits)
             reporter.progress(stage, start + len(batch), len(chosen))
         return {name: np.concatenate(own) for name, own in parts.items()}
