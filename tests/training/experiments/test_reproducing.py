@@ -1,5 +1,7 @@
 """A small experiment from its data to its tables."""
 
+import shutil
+
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, cohen_kappa_score
@@ -73,6 +75,24 @@ def test_an_experiment_goes_on_row_by_row_and_scores_as_scikit_learn_does(cli, t
         "curves-aptos.png",
         "grad-cam-aptos.png",
     }
+
+    # Without their weights, runs give the same tables elsewhere.
+    elsewhere = tmp_path / "elsewhere"
+    for pattern in ("answers*.npz", "history.csv", "recipe.toml"):
+        for file in out.glob(f"runs/*/{pattern}"):
+            copy = elsewhere / file.relative_to(out)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
+    again = [*command[:-1], elsewhere, "--row", "learns", "--row", "idles"]
+    assert cli(*again).status == 0
+    assert read_csv(elsewhere / "own" / "claims.csv") == [claim]
+    assert not list(elsewhere.rglob("*.onnx"))
+
+    kept = elsewhere / run.relative_to(out)
+    (kept / "answers-exposure.npz").unlink()
+    assert "has no model" in " ".join(cli(*again).err.split())
+    (kept / "history.csv").unlink()
+    assert "lacks history.csv" in " ".join(cli(*again, "--plan").err.split())
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -12,13 +13,14 @@ from retigrade.errors import RetigradeError
 from retigrade.evaluation.shifts import SHIFTS
 from retigrade.files import replacing
 from retigrade.grading import Runtime
-from retigrade.models import GRAPH_FILE, ModelFolder
+from retigrade.models import GRAPH_FILE
 from retigrade.reporter import Reporter
 from retigrade.retina import Crop
 from retigrade.training.crops import cache_crop
 from retigrade.training.experiments.definition import Cost
 from retigrade.training.experiments.inspection import inspect
 from retigrade.training.experiments.protocols import checksum
+from retigrade.training.experiments.runs import Run
 from retigrade.training.samples import Sample, in_split
 
 FORMAT_VERSION = 1
@@ -49,21 +51,23 @@ def shown(samples: Sequence[Sample]) -> list[int]:
 
 
 def ask(
-    model: ModelFolder,
+    run: Run,
     samples: Sequence[Sample],
     shifts: Sequence[str],
     crops: Path,
     reporter: Reporter,
 ) -> Answers:
     """Run the model on whatever it has not answered before."""
-    preprocessing, chosen = model.description.preprocessing, reported(samples)
+    model, chosen = cache(run.model), reported(samples)
     data = checksum([(sample.crop.photo_sha256, sample.split) for sample in samples])
 
     def crop(i: int) -> Crop:
-        return cache_crop(chosen[i].example.path, preprocessing.size, crops).read()
+        return cache_crop(
+            chosen[i].example.path, model().description.preprocessing.size, crops
+        ).read()
 
     def logits(stage: str, changes: dict[str, Callable[[Crop, int], Crop]]) -> Arrays:
-        runtime = Runtime(model.path / GRAPH_FILE, preprocessing)
+        runtime = Runtime(model().path / GRAPH_FILE, model().description.preprocessing)
         parts: dict[str, list[np.ndarray]] = {name: [] for name in changes}
         for start in range(0, len(chosen), _BATCH):
             batch = {i: crop(i) for i in range(start, min(start + _BATCH, len(chosen)))}
@@ -74,7 +78,7 @@ def ask(
         return {name: np.concatenate(own) for name, own in parts.items()}
 
     def clean() -> Arrays:
-        maps, cost = inspect(model, [crop(i) for i in shown(samples)])
+        maps, cost = inspect(model(), [crop(i) for i in shown(samples)])
         costs = np.array([cost.million_parameters, cost.giga_flops])
         return logits("Answering", {"logits": lambda c, _: c}) | {"maps": maps, "cost": costs}
 
@@ -85,10 +89,9 @@ def ask(
             return lambda crop, seed: shift.change(crop, level, seed)
 
         changes = {f"{level:g}": at(level) for level in shift.levels if level != shift.unchanged}
-        file = model.path.parent / f"answers-{name}.npz"
-        return _kept(file, data, lambda: logits(f"Answering under {name}", changes))
+        return _kept(run.answers(name), data, lambda: logits(f"Answering under {name}", changes))
 
-    own = _kept(model.path.parent / "answers.npz", data, clean)
+    own = _kept(run.answers(), data, clean)
     cost = Cost(million_parameters=own["cost"][0], giga_flops=own["cost"][1])
     return Answers(own["logits"], {name: under(name) for name in shifts}, own["maps"], cost)
 

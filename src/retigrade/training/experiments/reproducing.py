@@ -87,8 +87,8 @@ class _Progress:
         samples, task = self.samples[dataset], self.plan.draws[dataset].table.task
         families = self.plan.experiment.conditions
         shifts = [shift for own in families.values() for shift in own]
-        model = run.finish(self._labels(dataset), self.crops, self.reporter)
-        answers = ask(model, samples, shifts, self.crops, self.reporter)
+        run.finish(self._labels(dataset), self.crops, self.reporter)
+        answers = ask(run, samples, shifts, self.crops, self.reporter)
         chosen = reported(samples)
         levels = {
             (shift, level): resample(logits, chosen, task)
