@@ -60,6 +60,12 @@ def test_every_weight_gets_a_gradient_under_mixed_precision(options):
         assert parameter.grad.any(), name
 
 
+@pytest.mark.parametrize("shape", [(32, 48), (47, 33)])
+def test_the_plain_stem_is_its_convolution_at_any_size(shape):
+    stem, image = build().stem, torch.randn(2, 3, *shape)
+    torch.testing.assert_close(stem(image), stem.project(image))
+
+
 def test_the_bias_weights_cannot_go_negative():
     weights = build().blocks[0].bias.vessel_weight
     weights.raw.data.fill_(-50)

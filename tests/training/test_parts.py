@@ -61,7 +61,8 @@ def test_rare_labels_are_drawn_more_often_as_worked_out_on_paper(balance, rare):
     assert (drawn[1], drawn[0]) == pytest.approx((rare, 100 - rare), abs=1)
 
 
-def test_a_fourier_view_has_the_clean_view_s_priors_and_detail(tmp_path):
+@pytest.fixture
+def paper_batches(tmp_path):
     crops = [
         cache_crop(save(tmp_path / f"{i}.png", draw_retina(i, 1)), 64, tmp_path) for i in range(4)
     ]
@@ -69,7 +70,16 @@ def test_a_fourier_view_has_the_clean_view_s_priors_and_detail(tmp_path):
     preprocessing = Preprocessing(
         size=64, mean=(0, 0, 0), std=(1, 1, 1), even_light=False, mask_softness=0.02
     )
-    (batch,) = Batches(samples, load_recipe("paper"), preprocessing, with_priors=True, epoch=0)
+    return Batches(samples, load_recipe("paper"), preprocessing, with_priors=True, epoch=0)
+
+
+def test_a_batch_is_the_same_on_any_number_of_threads(paper_batches, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", Mock(side_effect=[1, 4]))
+    torch.testing.assert_close(paper_batches[0], paper_batches[0], atol=0, rtol=0)
+
+
+def test_a_fourier_view_has_the_clean_view_s_priors_and_detail(paper_batches):
+    (batch,) = paper_batches
     assert (len(batch.images), len(batch.labels)) == (8, 4)
     assert torch.equal(batch.priors[:4], batch.priors[4:])
     change = torch.fft.rfft2(batch.images[:4] - batch.images[4:], norm="forward").abs()

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -29,6 +30,12 @@ class Batch(NamedTuple):
     priors: Tensor | None  # (B + K, 2, S, S)
     labels: Tensor  # (B,), or (B, findings)
     views: int  # K
+
+
+class _Loaded(NamedTuple):
+    image: np.ndarray
+    view: np.ndarray | None
+    priors: np.ndarray | None
 
 
 def draw_epoch(samples: Sequence[Sample], recipe: Recipe, epoch: int) -> list[Sample]:
@@ -94,22 +101,30 @@ class Batches(Dataset[Batch]):
         samples = self.samples[start:end]
         # With nothing of its own, a process keeps in step on a stand-in that counts for nothing.
         own = self.share.of(len(samples)) or range(1)
-        crops = [samples[i].crop.read() for i in own]
-        views, count = [], 0
-        if self.epoch is not None:
-            # A stream for each photograph, so that a batch is the same on any number of processes.
-            rngs = [_rng(self.recipe, 2, self.epoch, step, i) for i in own]
-            settings, loss = self.recipe.augmentation, self.recipe.loss
-            crops = [augment(crop, settings, rng) for crop, rng in zip(crops, rngs, strict=True)]
-            count = math.ceil(loss.fourier_share * len(samples)) if loss.fourier_weight else 0
-            views = list(map(self._fourier_view, crops[: len(self.share.of(count))], rngs))
-        images = [network_image(crop, self.preprocessing) for crop in crops] + views
+        loss, count = self.recipe.loss, 0
+        if self.epoch is not None and loss.fourier_weight:
+            count = math.ceil(loss.fourier_share * len(samples))
+        viewed = own[: len(self.share.of(count))]
+        # The network's cores wait for this batch anyway. A loader's worker has one thread.
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            loaded = list(pool.map(lambda i: self._load(samples[i], step, i, i in viewed), own))
+        images = [each.image for each in loaded]
+        images += [each.view for each in loaded if each.view is not None]
         priors = None
-        if self.with_priors:
-            clean = [network_priors(crop, self.preprocessing) for crop in crops]
-            priors = torch.from_numpy(np.stack(clean + clean[: len(views)]))
+        if clean := [each.priors for each in loaded if each.priors is not None]:
+            priors = torch.from_numpy(np.stack(clean + clean[: len(viewed)]))
         labels = torch.from_numpy(true_labels(samples))
         return Batch(torch.from_numpy(np.stack(images)), priors, labels, count)
+
+    def _load(self, sample: Sample, step: int, place: int, with_view: bool) -> _Loaded:
+        crop, view = sample.crop.read(), None
+        if self.epoch is not None:
+            # A stream for each photograph, so that a batch is the same on any number of processes.
+            rng = _rng(self.recipe, 2, self.epoch, step, place)
+            crop = augment(crop, self.recipe.augmentation, rng)
+            view = self._fourier_view(crop, rng) if with_view else None
+        priors = network_priors(crop, self.preprocessing) if self.with_priors else None
+        return _Loaded(network_image(crop, self.preprocessing), view, priors)
 
     def _fourier_view(self, crop: Crop, rng: np.random.Generator) -> np.ndarray:
         loss = self.recipe.loss

@@ -114,6 +114,9 @@ def _append(x: Tensor, channels: list[Tensor]) -> Tensor:
 
 
 def _attend_fused(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    if q.is_cpu and torch.is_autocast_enabled("cpu"):
+        with torch.autocast("cpu", enabled=False):  # there, its gradient is slower at 16 bits
+            return _attend_fused(q.float(), k.float(), v.float())
     # The fused kernels want Q, K and V equally wide, and on CUDA a multiple of 8.
     width = -(-q.shape[-1] // 8) * 8
     padded_q, padded_k, padded_v = (F.pad(x, (0, width - x.shape[-1])) for x in (q, k, v))

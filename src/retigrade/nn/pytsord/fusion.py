@@ -30,7 +30,8 @@ class Fusion(nn.Module):
 
     def forward(self, micro: Tensor, macro: Tensor) -> Tensor:
         height, width = micro.shape[-2:]
-        doubled = macro[:, :, :, None, :, None].expand(-1, -1, -1, 2, -1, 2)
-        upsampled = doubled.flatten(4, 5).flatten(2, 3)[..., :height, :width]
-        joined = self.project(torch.cat([micro, upsampled], dim=1).permute(0, 2, 3, 1))
+        micro, macro = micro.permute(0, 2, 3, 1), macro.permute(0, 2, 3, 1)
+        doubled = macro[:, :, None, :, None].expand(-1, -1, 2, -1, 2, -1)
+        upsampled = doubled.flatten(3, 4).flatten(1, 2)[:, :height, :width]
+        joined = self.project(torch.cat([micro, upsampled], dim=-1))
         return (self.norm(joined) + self.conv_ffn(joined)).permute(0, 3, 1, 2)
