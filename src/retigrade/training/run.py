@@ -24,7 +24,7 @@ from retigrade.training.samples import Sample, check_tables, prepare_samples
 from retigrade.training.scores import warn_of_collapse
 from retigrade.training.start import Start, start_network
 
-_LONG_RUN = 5000  # photographs times epochs
+_LONG_RUN = 5000 * 384**2  # pixels, over all epochs
 
 
 def train(
@@ -163,7 +163,8 @@ def _try_export(
     start: Start, task: Task, samples: Sequence[Sample], folder: RunFolder, reporter: Reporter
 ) -> None:
     """Learn before a long run, not after it, that its network cannot be exported."""
-    if start.recipe.epochs * len(samples) >= _LONG_RUN and not folder.checkpoint.exists():
+    pixels = start.recipe.epochs * len(samples) * start.preprocessing.size**2
+    if pixels >= _LONG_RUN and not folder.checkpoint.exists():
         reporter.note("Trying the export first.")
         crops = [sample.crop.read() for sample in samples[:3]]
         with TemporaryDirectory(dir=folder.path) as scratch:
