@@ -13,7 +13,7 @@ from retigrade.errors import RetigradeError
 from retigrade.evaluation.shifts import SHIFTS
 from retigrade.files import replacing
 from retigrade.grading import Runtime
-from retigrade.models import GRAPH_FILE
+from retigrade.models import GRAPH_FILE, Preprocessing
 from retigrade.reporter import Reporter
 from retigrade.retina import Crop
 from retigrade.training.crops import cache_crop
@@ -61,13 +61,14 @@ def ask(
     model, chosen = cache(run.model), reported(samples)
     data = checksum([(sample.crop.photo_sha256, sample.split) for sample in samples])
 
+    def preprocessing() -> Preprocessing:
+        return model().description.preprocessing
+
     def crop(i: int) -> Crop:
-        return cache_crop(
-            chosen[i].example.path, model().description.preprocessing.size, crops
-        ).read()
+        return cache_crop(chosen[i].example.path, preprocessing().size, crops).read()
 
     def logits(stage: str, changes: dict[str, Callable[[Crop, int], Crop]]) -> Arrays:
-        runtime = Runtime(model().path / GRAPH_FILE, model().description.preprocessing)
+        runtime = Runtime(model().path / GRAPH_FILE, preprocessing())
         parts: dict[str, list[np.ndarray]] = {name: [] for name in changes}
         for start in range(0, len(chosen), _BATCH):
             batch = {i: crop(i) for i in range(start, min(start + _BATCH, len(chosen)))}
