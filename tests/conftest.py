@@ -33,6 +33,12 @@ drop_rate = 0.1
 """
 
 
+def pytest_collection_modifyitems(items):
+    """Long files go first, so that neither worker is left alone with one at the end."""
+    long = ("tests/training/", "tests/test_")
+    items.sort(key=lambda item: not item.nodeid.startswith(long))
+
+
 @pytest.fixture
 def cli(capsys):
     """Call the command in this process."""
