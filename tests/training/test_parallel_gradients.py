@@ -40,9 +40,13 @@ CASES = {
 }
 
 
+def length(gradients):
+    return torch.cat([gradient.flatten() for gradient in gradients]).norm().item()
+
+
 class Observed(Learner):
     def setup(self, stage):
-        self.seen = SimpleNamespace(gradients=[], shares=[], val_logits=None)
+        self.seen = SimpleNamespace(gradients=[], applied=[], shares=[], val_logits=None)
 
     def on_train_batch_start(self, batch, batch_idx):
         self.seen.shares.append(len(batch.images))
@@ -50,6 +54,9 @@ class Observed(Learner):
     def on_before_optimizer_step(self, optimizer):
         named = self.named_parameters()
         self.seen.gradients.append({k: p.grad.clone() for k, p in named if p.grad is not None})
+
+    def on_train_batch_end(self, *_):
+        self.seen.applied.append(length(p.grad for p in self.parameters() if p.grad is not None))
 
     def on_validation_epoch_end(self):
         self.seen.val_logits = np.concatenate(self._val_logits)
@@ -121,3 +128,13 @@ def test_two_processes_match_one_with_the_doubled_batch(pair, samples, tmp_path,
     np.testing.assert_allclose(two.seen.val_logits, one.seen.val_logits, atol=1e-4)
     losses = {key: value for key, value in one.history[0].items() if not key.startswith("val_")}
     assert {key: two.history[0][key] for key in losses} == pytest.approx(losses, rel=1e-3)
+
+
+@pytest.mark.parametrize("limit", [0, 0.01])
+def test_a_gradient_is_cut_to_the_recipe_s_length(samples, tmp_path, limit):
+    settings = {"arch": "test_resnet", "pretrained": False, "size": 64, "epochs": 1}
+    recipe = load_recipe(**settings, gradient_clip=limit)
+    seen = one_epoch(Team(Place()), tmp_path / "run", recipe, RETINOPATHY, samples).seen
+    (whole,) = (length(gradient.values()) for gradient in seen.gradients)
+    assert whole > 0.1
+    assert seen.applied == pytest.approx([limit or whole], rel=1e-3)

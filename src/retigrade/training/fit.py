@@ -89,7 +89,6 @@ def fit(learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
             **device,
             **trainer_options(place),
             max_epochs=learner.recipe.epochs,
-            gradient_clip_val=learner.recipe.gradient_clip,
             reload_dataloaders_every_n_epochs=1,
             num_sanity_val_steps=0,
             callbacks=[_Chronicle(learner, folder, reporter)],

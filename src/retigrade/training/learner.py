@@ -105,10 +105,16 @@ class Learner(LightningModule):
                 share = self.recipe.backbone_rate_share if parameter in backbone else 1.0
                 decay = self.recipe.weight_decay if parameter.ndim > 1 else 0.0
                 groups[share, decay].append(parameter)
-        return torch.optim.AdamW(
+        settings = [
             {"params": parameters, "rate_share": share, "weight_decay": decay}
             for (share, decay), parameters in groups.items()
-        )
+        ]
+        return torch.optim.AdamW(settings, fused=self.device.type == "cpu" or None)
+
+    def configure_gradient_clipping(self, *_: Any, **__: Any) -> None:
+        """Lightning's own refuses a fused optimiser, even on a CPU, which scales no gradients."""
+        if self.recipe.gradient_clip:
+            nn.utils.clip_grad_norm_(self.parameters(), self.recipe.gradient_clip)
 
     def on_train_epoch_start(self) -> None:
         for layer in self._frozen:
