@@ -88,7 +88,20 @@ def test_an_experiment_goes_on_row_by_row_and_scores_as_scikit_learn_does(cli, t
     assert read_csv(elsewhere / "own" / "claims.csv") == [claim]
     assert not list(elsewhere.rglob("*.onnx"))
 
+    # A rival that calls every photograph healthy loses by far, which shows nothing.
     kept = elsewhere / run.relative_to(out)
+    (idle,) = (file for file in elsewhere.glob("runs/*/answers.npz") if file.parent != kept)
+    for wrong, expected in ((1, ("holds", "")), (0, ("cannot be told", "idles"))):
+        for file, classes in (
+            (kept / "answers.npz", truth),
+            (idle, [0] * (len(truth) - 1) + [wrong]),
+        ):
+            np.savez(file, **dict(np.load(file)) | {"logits": np.eye(5)[classes]})
+        assert cli(*again).status == 0
+        (claim,) = read_csv(elsewhere / "own" / "claims.csv")
+        assert float(claim["low"]) > 0
+        assert (claim["verdict"], claim["collapsed"]) == expected
+
     (kept / "answers-exposure.npz").unlink()
     assert "has no model" in " ".join(cli(*again).err.split())
     (kept / "history.csv").unlink()

@@ -78,6 +78,7 @@ def _claim_row(plan: Plan, finding: Finding) -> dict[str, object]:
         "paper": finding.paper,
         "verdict": finding.verdict,
         "no_pretrained_weights": ";".join(x.entry.row.name for x in pair if x.lacks_weights),
+        "collapsed": ";".join(x.entry.row.name for x in pair if x.collapsed),
     }
 
 

@@ -8,7 +8,7 @@ from retigrade.evaluation.bootstrap import Bootstrap
 from retigrade.models import Estimate
 from retigrade.training.experiments.answers import Answers
 from retigrade.training.experiments.definition import CLEAN, METRICS, Claim
-from retigrade.training.experiments.estimates import Pooled, difference, verdict
+from retigrade.training.experiments.estimates import UNCLEAR, Pooled, difference, verdict
 from retigrade.training.experiments.planning import Entry, Plan
 from retigrade.training.experiments.runs import Run
 
@@ -45,6 +45,11 @@ class Line:
     def lacks_weights(self) -> bool:
         return any(each.run.lacks_weights for each in self.seeds)
 
+    @property
+    def collapsed(self) -> bool:
+        """Whether a seed gives every photograph one class, as a run that never took off does."""
+        return any(len(set(each.answers.logits.argmax(axis=1))) == 1 for each in self.seeds)
+
     def pooled(self, condition: str, metric: str) -> Pooled:
         return Pooled([each.conditions[condition] for each in self.seeds], METRICS[metric])
 
@@ -78,5 +83,5 @@ def findings(plan: Plan, lines: Sequence[Line]) -> Iterator[Finding]:
             change, word = Estimate(value=None), NOT_RUN
             if line.seeds and rival.seeds:
                 change = difference(line.pooled(condition, metric), rival.pooled(condition, metric))
-                word = verdict(change, metric)
+                word = UNCLEAR if line.collapsed or rival.collapsed else verdict(change, metric)
             yield Finding(claim, line, rival, condition, metric, change, word)

@@ -113,6 +113,7 @@ def _marks(plan: Plan, line: Line) -> str:
     """What a reader must know of a row wherever it is named."""
     marks = [f"as {line.seeds[0].run.network}"] if plan.scale.small and line.seeds else []
     marks += ["no pretrained weights"] * line.lacks_weights
+    marks += ["collapsed"] * line.collapsed
     return f" ({', '.join(marks)})" if marks else ""
 
 
@@ -130,6 +131,11 @@ def _networks(plan: Plan, dataset: str, lines: Sequence[Line]) -> Section:
             notes.append(f"{row.title} failed: {line.failure}")
     if lacking := [line.entry.row.title for line in lines if line.lacks_weights]:
         notes.append(f"Rows that had no pretrained weights: {'; '.join(lacking)}.")
+    if collapsed := [line.entry.row.title for line in lines if line.collapsed]:
+        notes.append(
+            f"Rows that collapsed to one class for every photograph: {'; '.join(collapsed)}. They "
+            "settle no claim. Try more --epochs or a lower --learning-rate."
+        )
     header = ["Row", "Network", "Started from", "Size", "Epochs", "Seeds", "Parameters, FLOPs"]
     if any(line.entry.row.paper_cost for line in lines):
         header.append("Paper")
