@@ -164,7 +164,7 @@ def _claims(plan: Plan, findings: Sequence[Finding]) -> Section:
     ]
     tally = Counter(each.verdict for each in findings)
     notes = [
-        f"Comparisons: {', '.join(f'{count} {word}' for word, count in tally.items())}.",
+        f"Verdicts: {', '.join(f'{word} ({count})' for word, count in tally.items())}.",
         "A difference is taken within each resample. A verdict needs an interval that leaves out "
         "0, with no allowance for the number of comparisons. With one seed, an interval leaves out "
         "the chance in training.",
