@@ -103,6 +103,16 @@ def test_init_keeps_the_outputs_that_the_new_task_shares(findings):
     assert torch.equal(start.readout.network.head.weight, torch.stack([0 * before[2], before[2]]))
 
 
+@pytest.mark.parametrize("arch", ["efficientnet_b0", "mobilenetv3_large_100", "inception_v3"])
+def test_a_new_network_starts_undecided(arch):
+    task = Task(kind="binary", classes=("no", "yes"), refer_from=1)
+    start = start_network(Recipe(arch=arch, size=96, pretrained=False), task, None, False)
+    head = start.readout.network.get_classifier()
+    logits = head(torch.randn(500, head.in_features))
+    loss = torch.nn.functional.cross_entropy(logits, torch.arange(500) % 2)
+    assert loss.item() == pytest.approx(np.log(2), abs=0.15)
+
+
 def test_models_explains_each_finding(cli, findings):
     out = cli("models", findings.path).out
     for text in ("multilabel", "p_scar", "threshold", "auc_spots", "south: 2"):

@@ -1,6 +1,7 @@
 """From a recipe to a network that is built and runs."""
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -78,7 +79,7 @@ def build(design: Network, size: int, classes: int, pretrained: bool) -> Any:
     try:
         if design.arch in OWN_NETWORKS:
             return timm.create_model(design.arch, pretrained, img_size=size, **options)
-        return create_timm_model(design.arch, pretrained, size, **options)
+        return _with_small_head(create_timm_model(design.arch, pretrained, size, **options))
     except (OSError, HfHubHTTPError) as error:
         raise MissingWeightsError(
             f"The pretrained weights of {name} could not be fetched from huggingface.co: {error}\n"
@@ -89,6 +90,18 @@ def build(design: Network, size: int, classes: int, pretrained: bool) -> Any:
         raise RetigradeError(
             f"{name} cannot be built: {error}\nCheck --arch, --stem and the recipe's [network]."
         ) from error
+
+
+def _with_small_head(network: Any) -> Any:
+    """Shrink a classifier that amplifies its input to the scale of PyTorch's own.
+
+    timm scales the classifiers of EfficientNet and its kin by the number of classes, and gives
+    Inception's a fixed scale. With few classes, they start out sure of random answers.
+    """
+    head = network.get_classifier()
+    if isinstance(head, nn.Linear) and (gain := head.weight.data.norm(dim=1).mean()) > 1:
+        head.weight.data /= gain * math.sqrt(3)
+    return network
 
 
 def try_out(readout: Readout, design: Network, size: int) -> None:
