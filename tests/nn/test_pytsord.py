@@ -76,6 +76,7 @@ def test_the_bias_weights_cannot_go_negative():
 def test_1024_px_builds_no_array_of_queries_by_keys(radius):
     # So narrow that all else is smaller than one head's micro x macro array of single bytes.
     model, (images, priors) = build(width=8, heads=1, radius=radius), inputs(1024, batch=1)
+    model.stem = model.stem.project  # the same tokens, without the stem's one copy of the image
     micro, macro = 64 * 64, 32 * 32
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as trace:
         model(images, priors)
