@@ -62,7 +62,7 @@ def test_every_weight_gets_a_gradient_under_mixed_precision(options):
 
 @pytest.mark.parametrize("shape", [(32, 48), (47, 33)])
 def test_the_plain_stem_is_its_convolution_at_any_size(shape):
-    stem, image = build().stem, torch.randn(2, 3, *shape)
+    stem, image = build().stem.train(), torch.randn(2, 3, *shape)
     torch.testing.assert_close(stem(image), stem.project(image))
 
 
@@ -76,7 +76,6 @@ def test_the_bias_weights_cannot_go_negative():
 def test_1024_px_builds_no_array_of_queries_by_keys(radius):
     # So narrow that all else is smaller than one head's micro x macro array of single bytes.
     model, (images, priors) = build(width=8, heads=1, radius=radius), inputs(1024, batch=1)
-    model.stem = model.stem.project  # the same tokens, without the stem's one copy of the image
     micro, macro = 64 * 64, 32 * 32
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as trace:
         model(images, priors)

@@ -18,7 +18,10 @@ class PlainStem(nn.Module):
         self.project = nn.Conv2d(in_chans, width, patch_size, stride=patch_size)
 
     def forward(self, image: Tensor) -> Tensor:
+        if not self.training:
+            return self.project(image)
         # As a matrix product: on a CPU, the gradient of so wide a kernel takes five times as long.
+        # That costs a copy of the image, which only training repays.
         side = self.project.kernel_size[0]
         patches = image.unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 4, 5, 1)
         weight = self.project.weight.permute(0, 2, 3, 1).flatten(1)
