@@ -36,7 +36,8 @@ def main() -> None:
     for name in found[0]:
         if name != "coverage" and not name.endswith("_graded"):
             value = truth[name, None][0]
-            held = np.mean([each[name].low <= value <= each[name].high for each in found])
+            low, high = np.array([(each[name].low, each[name].high) for each in found], float).T
+            held = np.mean((low <= value) & (value <= high))  # no interval holds nothing
             print(f"{name:16} truth {value:.3f}, held by {held:.1%} of {studies} intervals")
 
 

@@ -61,6 +61,26 @@ def test_a_perfect_share_has_the_exact_interval_of_its_patients():
     assert low == pytest.approx(binomtest(patients, patients).proportion_ci().low)
 
 
+@pytest.mark.parametrize(
+    ("called", "expected"),
+    [
+        (lambda truth: truth, {"referable_auc": 1, "auc": 1, "qwk": 1, "kappa": 1, "f1": 1}),
+        (np.zeros_like, {"referable_auc": 0.5, "qwk": 0, "recall": 0.5}),
+    ],
+    ids=["always right", "always well"],
+)
+def test_a_metric_that_no_resample_can_move_claims_no_certainty(called, expected):
+    truth = np.array([1] * 3 + [0] * 9)
+    labels = called(truth)
+    p = 0.2 + 0.6 * labels
+    sample = Predictions(truth, labels, np.stack([1 - p, p], 1), p, p > 0.5, np.arange(12))
+    metrics = score(sample, BINARY).metrics
+    for name, value in expected.items():
+        assert metrics[name].value == pytest.approx(value)
+        assert (metrics[name].low, metrics[name].high) == (None, None)
+    assert metrics["accuracy"].low < metrics["accuracy"].value
+
+
 def test_a_share_has_wilson_s_interval_for_its_patients_and_not_their_copies():
     sample = binormal(np.random.default_rng(0), 60, copies=3)
     hits = sample.refer[sample.truth == 1][::3]

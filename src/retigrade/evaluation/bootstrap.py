@@ -12,6 +12,7 @@ from retigrade.models import Estimate, Task
 
 RESAMPLES = 1000
 _Z = 1.959964
+_ROUNDING = 1e-12
 _WEIGHTS_AT_ONCE = 2_000_000
 
 
@@ -48,6 +49,17 @@ def interval(value: float, samples: np.ndarray) -> Estimate:
     return Estimate(value=value, low=min(low, value), high=max(high, value))
 
 
+def metric_interval(value: float, samples: np.ndarray) -> Estimate:
+    """As `interval`, but none where the resamples all agree, as they must on an AUC of 1.
+
+    That is no sign that new cases would agree too.
+    """
+    estimate = interval(value, samples)
+    if estimate.low is None or estimate.high is None or estimate.high - estimate.low > _ROUNDING:
+        return estimate
+    return Estimate(value=value)
+
+
 def _of_share(value: float, samples: np.ndarray, groups: np.ndarray) -> Estimate:
     """Wilson's interval, for as many independent cases as would vary as the resamples do.
 
@@ -82,7 +94,7 @@ class Bootstrap:
         value, statistic = self.values[key], self._scorer.statistics.get(key)
         if isinstance(statistic, Share) and not np.isnan(value):
             return _of_share(value, self.samples[key], self._groups[statistic.among])
-        estimate = interval(value, self.samples[key])
+        estimate = metric_interval(value, self.samples[key])
         noise = self.samples.get((f"{key[0]}_noise", None))
         if noise is None or estimate.low is None or np.isnan(noise).all():
             return estimate

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from retigrade.evaluation import Predictions
-from retigrade.evaluation.bootstrap import Bootstrap, interval
+from retigrade.evaluation.bootstrap import Bootstrap, interval, metric_interval
 from retigrade.evaluation.scorer import Key
 from retigrade.models import Estimate, Task
 from retigrade.training.samples import Sample, true_labels
@@ -57,7 +57,7 @@ class Pooled:
         parts = [level.estimate(self.key) for own in self.seeds for level in own]
         if len(parts) == 1:
             return parts[0]
-        pooled = interval(self.value, self.samples())
+        pooled = metric_interval(self.value, self.samples())
         if self.key[0].endswith("ece") and pooled.low is not None:
             # Percentiles do not allow for what chance adds to an ECE. The parts' lower ends do.
             low = float(np.mean([part.low or 0.0 for part in parts]))
