@@ -2,6 +2,7 @@ import gc
 import os
 from types import SimpleNamespace
 
+import hypothesis
 import pytest
 from filelock import FileLock
 from synthetic import DEMO, draw_clinic
@@ -14,6 +15,15 @@ from retigrade.photos import read_photo
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Imports and ONNX exports make millions of objects, and would go a tenth slower.
 gc.set_threshold(100_000)
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("seeded")
 
 # Small enough to train in seconds. Dropout and batch normalisation are there for resuming to get
 # wrong.

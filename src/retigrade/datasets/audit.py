@@ -14,7 +14,7 @@ from retigrade.datasets.problems import Problem
 from retigrade.datasets.splits import link_groups
 from retigrade.errors import UnreadablePhotoError
 from retigrade.models import UNKNOWN
-from retigrade.photos import patient_key
+from retigrade.photos import lookalike_key
 from retigrade.reporter import Reporter
 from retigrade.retina import NoFieldOfViewError, find_copies
 
@@ -141,7 +141,7 @@ def _shared_ids(examples: Sequence[Example]) -> Iterator[Problem]:
     firsts: dict[str, dict[str, Example]] = defaultdict(dict)
     for example in examples:
         if example.patient:
-            firsts[patient_key(example.patient)].setdefault(example.source, example)
+            firsts[lookalike_key(example.patient)].setdefault(example.source, example)
     remedy = "Ids in different tables count as different people. If they are not, merge the tables."
     for first, *later in (sources.values() for sources in firsts.values()):
         for own in later:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from retigrade.datasets.example import Example
-from retigrade.photos import patient_key
+from retigrade.photos import lookalike_key
 from retigrade.tables import header_key
 
 SPLITS = ("train", "val", "test")
@@ -48,7 +48,7 @@ def link_groups(examples: Sequence[Example], copies: Iterable[Iterable[int]]) ->
     first: dict[tuple[str, str, str], int] = {}
     for i, (example, same) in enumerate(zip(examples, copies, strict=True)):
         related = [
-            first.setdefault((kind, example.source, patient_key(name)), i)
+            first.setdefault((kind, example.source, lookalike_key(name)), i)
             for kind, name in (("patient", example.patient), ("group", example.group))
             if name
         ]

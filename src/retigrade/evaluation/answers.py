@@ -40,7 +40,7 @@ def ask_model(grader: Grader, reference: Reference, reporter: Reporter) -> Answe
     results, logits, fingerprints = [], {}, {}
     paths = [example.path for example in reference.examples]
     for i, reading in enumerate(overlapped(grader.read, paths)):
-        result = replace(reading.result, **vars(read_tags(paths[i])))
+        result = reading.result.with_tags(read_tags(paths[i]))
         if result.status == "skipped":  # its label says that it should be a photograph
             result = replace(result, status="unreadable", decision="retake")
         results.append(result)

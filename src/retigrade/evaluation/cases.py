@@ -13,7 +13,7 @@ from retigrade.evaluation.scales import predictions_from
 from retigrade.grading import Result
 from retigrade.grading.patients import By, summarise
 from retigrade.models import Task
-from retigrade.photos import patient_key
+from retigrade.photos import lookalike_key
 from retigrade.reporter import Reporter
 
 UNITS = {"photo": "photographs", "eye": "eyes", "patient": "patients"}
@@ -60,7 +60,7 @@ def gather(answers: Answers, task: Task, by: By) -> Cases:
         return Cases(names, [[i] for i in range(len(names))], decisions, photos)
     # The decisions are those of `grade --by`. A photograph's number stands in for its path.
     numbered = [
-        replace(r, path=str(i), model="", patient=f"{e.source}/{patient_key(e.patient)}")
+        replace(r, path=str(i), model="", patient=f"{e.source}/{lookalike_key(e.patient)}")
         if _is_placed(e, by)
         else replace(r, path=str(i), model="", patient=None)
         for i, (e, r) in enumerate(zip(examples, results, strict=True))

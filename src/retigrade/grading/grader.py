@@ -71,7 +71,7 @@ class Grader:
     def grade(self, photos: Photo | Iterable[Photo]) -> list[Result]:
         """One result for each file or array, in order. A bad file gets a status and a reason."""
         results = overlapped(self.grade_one, map(_own_copy, _each(photos)))
-        return [replace(r, **vars(read_tags(Path(r.path)))) if r.path else r for r in results]
+        return [r.with_tags(read_tags(Path(r.path))) if r.path else r for r in results]
 
     def embed(self, photos: Photo | Iterable[Photo]) -> np.ndarray:
         """The penultimate embeddings, (N, d). A photograph that has none is an error."""

@@ -12,8 +12,8 @@ from retigrade.photos import (
     PhotoIndex,
     Tags,
     is_picture,
+    lookalike_key,
     parse_eye,
-    patient_key,
     read_tags,
 )
 from retigrade.tables import columns_for, find_roles, missing_column, read_table
@@ -43,7 +43,7 @@ def identify(
     disputed = []
     for file, tags in told.tags.items():
         given = {key: value for key, value in vars(tags).items() if value}
-        if (tagged := own[file].patient) and patient_key(tagged) == patient_key(
+        if (tagged := own[file].patient) and lookalike_key(tagged) == lookalike_key(
             tags.patient or "?"
         ):
             given["patient"] = tagged  # which has kept its leading zeros
@@ -53,7 +53,7 @@ def identify(
     spellings = defaultdict(set)
     for tags in own.values():
         if tags.patient:
-            spellings[patient_key(tags.patient)].add(tags.patient)
+            spellings[lookalike_key(tags.patient)].add(tags.patient)
     doubts = {
         f"These pictures get no patient from {source}": [
             file for file in pictures if (roster or pattern) and not own[file].patient

@@ -1,7 +1,9 @@
 """One row of what `grade` writes. docs/grading.md explains each column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+from retigrade.photos import Tags
 
 Status = Literal["graded", "ungradable", "not_fundus", "unreadable", "skipped"]
 
@@ -29,6 +31,9 @@ class Result:
         if name.startswith("p_") and name[2:] in self.probabilities:
             return self.probabilities[name[2:]]
         raise AttributeError(f"a result has no column '{name}'")
+
+    def with_tags(self, tags: Tags) -> "Result":
+        return replace(self, patient=tags.patient, eye=tags.eye, date=tags.date, camera=tags.camera)
 
     def as_row(self) -> dict[str, object]:
         """The columns, in order."""

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from retigrade.errors import RetigradeError
@@ -74,8 +74,8 @@ def screen(
         done: dict[str, list[Result]] = {}
         next_write = time.monotonic() + 1
         for file, own, new in _grade_all(files, graders, ledger, atlas, reporter):
-            tags = vars(identities.tags.get(file, Tags()))
-            done[file] = [replace(result, **tags) for result in own]
+            tags = identities.tags.get(file, Tags())
+            done[file] = [result.with_tags(tags) for result in own]
             results += done[file]
             # A part of a list of patients could clear someone whose worse photograph is to come.
             if output and by == "photo" and new and (start := time.monotonic()) > next_write:

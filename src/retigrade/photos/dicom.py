@@ -1,6 +1,5 @@
-"""DICOM files: their pixels and their tags. pydicom is slow to import, so it is imported late."""
+"""DICOM files: their pixels. pydicom is slow to import, so it is imported late."""
 
-import re
 import subprocess
 import sys
 from io import BytesIO
@@ -13,7 +12,6 @@ from PIL import Image, JpegImagePlugin
 from retigrade.errors import NotFundusError, UnreadablePhotoError
 from retigrade.photos.arrays import to_8_bits
 from retigrade.photos.limits import DAMAGED, check_pixels
-from retigrade.photos.tags import Tags, parse_eye
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -32,26 +30,6 @@ def is_dicom(path: Path) -> bool:
     return head[128:] == b"DICM" or (head[:2] in (b"\x02\0", b"\x08\0") and head[3:4] == b"\0")
 
 
-def read_tags(path: Path) -> Tags:
-    """Empty for any other file, and for one too damaged to tell."""
-    try:
-        if not is_dicom(path):
-            return Tags()
-        dataset = _open(path, stop_before_pixels=True)
-        side = _text(dataset, "ImageLaterality") or _text(dataset, "Laterality")
-        taken = ("AcquisitionDateTime", "AcquisitionDate", "ContentDate", "StudyDate")
-        dates = (re.match(r"(\d{4})(\d\d)(\d\d)", _text(dataset, key)) for key in taken)
-        maker = f"{_text(dataset, 'Manufacturer')} {_text(dataset, 'ManufacturerModelName')}"
-        return Tags(
-            patient=_text(dataset, "PatientID") or None,
-            eye=parse_eye(side),
-            date=next(("-".join(date.groups()) for date in dates if date), None),
-            camera=maker.strip() or None,
-        )
-    except Exception:  # pydicom's errors share no narrower base; decoding will give the reason
-        return Tags()
-
-
 def read_frame(path: Path) -> bytes | np.ndarray:
     """The photograph as (H, W, 3) uint8 RGB, or as the ordinary JPEG that the file holds.
 
@@ -61,8 +39,8 @@ def read_frame(path: Path) -> bytes | np.ndarray:
     from pydicom.pixels import apply_color_lut
 
     try:
-        _check_header(_open(path, stop_before_pixels=True))
-        dataset = _open(path)
+        _check_header(open_dataset(path, stop_before_pixels=True))
+        dataset = open_dataset(path)
         syntax = dataset.file_meta.TransferSyntaxUID
         if syntax == _BASELINE_JPEG:
             frame = get_frame(dataset.PixelData, 0, number_of_frames=1)
@@ -99,7 +77,7 @@ def _decode_apart(path: Path) -> np.ndarray:
     return np.load(BytesIO(decoder.stdout))
 
 
-def _open(path: Path, stop_before_pixels: bool = False) -> "Dataset":
+def open_dataset(path: Path, stop_before_pixels: bool = False) -> "Dataset":
     import pydicom
     from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
@@ -123,7 +101,3 @@ def _check_header(dataset: "Dataset") -> None:
             f"the DICOM file holds {frames} frames; export each photograph as its own file"
         )
     check_pixels(dataset.Columns, dataset.Rows)
-
-
-def _text(dataset: "Dataset", keyword: str) -> str:
-    return str(dataset.get(keyword) or "").strip()

@@ -14,14 +14,11 @@ class Tags:
     eye: str | None = None  # left or right
     date: str | None = None  # YYYY-MM-DD
     camera: str | None = None
+    issuer: str | None = None  # of the patient's id
+    birth_date: str | None = None
 
 
 def parse_eye(text: str) -> str | None:
     """`left` or `right` from `L`, `O.S.`, `Left eye` and the like; None from anything else."""
     letters = "".join(filter(str.isalnum, text.casefold()))
     return EYE_WORDS.get(letters.removesuffix("eye"))
-
-
-def patient_key(name: str) -> str:
-    """A spreadsheet may have turned patient 00417 into 417."""
-    return name.casefold().lstrip("0")
