@@ -131,7 +131,7 @@ def test_another_column_on_another_scale(folder):
         label_map={"R0": 0, "R1": 1, "R2": 2, "R3": 2},
         refer_from=1,
     ).task
-    assert (task.classes, task.refer_from, task.urgent_from) == (("R0", "R1", "R2 or R3"), 1, None)
+    assert (task.classes, task.refer_from, task.urgent_from) == (("R0", "R1", "R2 or R3"), 1, 2)
 
 
 @pytest.mark.parametrize("text", ["R0", "R0=a", "R0=0,R0=1", "R0=0,R1=2", "a=0,b=1,c=2", "a=0,A=1"])

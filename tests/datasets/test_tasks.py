@@ -83,3 +83,35 @@ def test_blanks_and_missing_columns_are_unknown_and_never_0(read):
 def test_what_is_ambiguous_is_not_guessed(read, columns, labelling, message):
     with pytest.raises(RetigradeError, match=message):
         read(columns, **labelling)
+
+
+@pytest.mark.parametrize(
+    ("scale", "labelling", "urgent_from"),
+    [
+        ("R0 R1 R2 R3", {"refer_from": 2}, 3),
+        ("R0 R1 R2 R3", {"refer_from": 1, "urgent_from": 2}, 2),
+        ("R0 R1 R2 R3S R3A", {}, 4),
+        ("R0 R1 R2 R3A R3S", {}, 3),
+        ("R0 R1 R2 R3 R4", {"refer_from": 3}, 4),
+        ("keine leicht mittel schwer proliferativ", {}, 3),
+        ("a b c d e f", {"refer_from": 2}, 5),
+        ("well ill", {}, None),
+        ("", {}, 3),
+        ("", {"urgent_from": 4}, 4),
+        ("", {"refer_from": 4}, 4),
+    ],
+)
+def test_the_top_grade_is_urgent_and_on_the_five_step_scale_the_top_two(
+    read, scale, labelling, urgent_from
+):
+    label_map = {label: grade for grade, label in enumerate(scale.split())}
+    task, _ = read({"grade": scale.split() or "01234"}, label_map=label_map, **labelling)
+    assert task.urgent_from == urgent_from
+
+
+@pytest.mark.parametrize(
+    ("labels", "urgent_from"), [("024", 1), ("024", 5), (["normal", "amd", "rvo"], 2)]
+)
+def test_only_a_referred_grade_can_be_urgent(read, labels, urgent_from):
+    with pytest.raises(RetigradeError, match="--urgent-from"):
+        read({"label": labels}, urgent_from=urgent_from)

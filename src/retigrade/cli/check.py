@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from retigrade.cli.labels import Images, LabelMap, Labels, ReferFrom, Target, Task, mapping_of
+from retigrade.cli.labels import (
+    Images,
+    LabelMap,
+    Labels,
+    ReferFrom,
+    Target,
+    Task,
+    UrgentFrom,
+    mapping_of,
+)
 from retigrade.cli.terminal import Terminal, plain, say, show
 
 
@@ -17,6 +26,7 @@ def check(
     task: Task = None,
     label_map: LabelMap = None,
     refer_from: ReferFrom = None,
+    urgent_from: UrgentFrom = None,
 ) -> None:
     """Find what is wrong with labelled photographs. Exits with 1 if it would stop training."""
     from retigrade import datasets
@@ -31,6 +41,7 @@ def check(
             task=task.value if task else None,
             label_map=mapping_of(label_map),
             refer_from=refer_from,
+            urgent_from=urgent_from,
             reporter=terminal,
         )
     kinds = by_kind(findings.problems)

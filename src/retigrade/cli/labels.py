@@ -28,6 +28,12 @@ LabelMap = Annotated[
     str | None, typer.Option(help="Labels of another scale, as in R0=0,R1=1,R2=2.")
 ]
 ReferFrom = Annotated[int | None, typer.Option(help="The lowest grade to refer.", show_default="2")]
+UrgentFrom = Annotated[
+    int | None,
+    typer.Option(
+        help="The lowest grade to refer urgently.", show_default="3 of 0 to 4, else the top grade"
+    ),
+]
 
 
 def mapping_of(label_map: str | None) -> dict[str, int] | None:

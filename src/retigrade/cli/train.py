@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 from retigrade.cli.extras import importing
-from retigrade.cli.labels import Images, LabelMap, Labels, ReferFrom, Target, Task, mapping_of
+from retigrade.cli.labels import (
+    Images,
+    LabelMap,
+    Labels,
+    ReferFrom,
+    Target,
+    Task,
+    UrgentFrom,
+    mapping_of,
+)
 from retigrade.cli.models import show_figures
 from retigrade.cli.terminal import Terminal, say
 
@@ -48,6 +57,7 @@ def train(
     task: Task = None,
     label_map: LabelMap = None,
     refer_from: ReferFrom = None,
+    urgent_from: UrgentFrom = None,
 ) -> None:
     """Train a grader on your own photographs. The same command again resumes."""
     with importing("train"):
@@ -71,6 +81,7 @@ def train(
             target=target,
             label_map=mapping_of(label_map),
             refer_from=refer_from,
+            urgent_from=urgent_from,
             devices=devices,
             nodes=nodes,
             reporter=terminal,

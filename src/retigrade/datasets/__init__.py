@@ -11,6 +11,7 @@ from retigrade.datasets.splits import (
     SPLITS,
     assign_folds,
     assign_splits,
+    find_leaks,
     link_groups,
 )
 
@@ -27,6 +28,7 @@ __all__ = [
     "audit",
     "check",
     "class_counts",
+    "find_leaks",
     "link_groups",
     "parse_label_map",
     "raise_or_warn",

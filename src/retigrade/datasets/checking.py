@@ -43,6 +43,7 @@ def check(
     task: Kind | None = None,
     label_map: Mapping[str, int] | None = None,
     refer_from: int | None = None,
+    urgent_from: int | None = None,
     reporter: Reporter | None = None,
 ) -> Findings:
     """Write `manifest.csv`, `problems.csv` and `report.html` into the folder `output`."""
@@ -51,7 +52,7 @@ def check(
     for file in (manifest_file, problems_file):
         check_output(file, inputs=paths)
     targets = (target,) if isinstance(target, str) else tuple(target)
-    labelling = Labelling(targets, task, label_map or {}, refer_from)
+    labelling = Labelling(targets, task, label_map or {}, refer_from, urgent_from=urgent_from)
     tables = scan_labels(paths, labelling, Path(images) if images else None, reporter)
     audited = audit(tables, _marks, reporter)
     found = [problem for table in tables for problem in table.problems]

@@ -1,7 +1,8 @@
 """Label tables as lists of examples, with a problem for each row that gives none."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from itertools import compress
 from pathlib import Path, PureWindowsPath
@@ -10,7 +11,7 @@ from retigrade.datasets.example import Example
 from retigrade.datasets.layouts import Sheet, open_labels
 from retigrade.datasets.problems import ERRORS, Problem, raise_or_warn
 from retigrade.datasets.scale import Labelling, Scale, find_scale
-from retigrade.datasets.splits import parse_split, split_named_in
+from retigrade.datasets.splits import find_leaks, link_groups, parse_split, split_named_in
 from retigrade.errors import RetigradeError, suggestion
 from retigrade.models import UNKNOWN, Task
 from retigrade.photos import PhotoIndex, parse_eye
@@ -36,6 +37,7 @@ class LabelTable:
     examples: tuple[Example, ...]
     problems: tuple[Problem, ...]
     other_splits: int = 0  # rows that were not read, because one split was asked for
+    leaks: Mapping[Example, str] = field(default_factory=dict)  # with the row that gives each away
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,27 @@ def scan_split(
     kept = [not wanted or splits[cell] in (wanted, None) for cell in cells]
     sheet = replace(opened.sheet, table=replace(table, rows=tuple(compress(table.rows, kept))))
     read = _RowReader(replace(opened, sheet=sheet), scale, _source_names([path])[0], "").read()
-    return replace(read, other_splits=kept.count(False))
+    others = [
+        Example(
+            Path(row.cells[opened.roles["image"]]),
+            UNKNOWN,
+            row.cells[opened.roles["source"]] if "source" in opened.roles else read.source,
+            row.number,
+            patient=row.cells[opened.roles["patient"]] if "patient" in opened.roles else "",
+            group=row.cells[opened.roles["group"]] if "group" in opened.roles else "",
+            split=splits[cell] or "",
+        )
+        for row, cell, keep in zip(table.rows, cells, kept, strict=True)
+        if not keep
+    ]
+    rows = [*read.examples, *others]
+    found = find_leaks(link_groups(rows, [()] * len(rows)), [each.split for each in rows])
+    leaks = {
+        rows[i]: f"its patient or group is in {rows[j].split} too, in row {rows[j].row}"
+        for i, j in found.items()
+        if i < len(read.examples)
+    }
+    return replace(read, other_splits=len(others), leaks=leaks)
 
 
 def _photos_of(path: Path, images: Path | None) -> PhotoIndex:
@@ -145,6 +167,8 @@ def _open(path: Path, labelling: Labelling, photos: PhotoIndex) -> _Opened:
     roles = find_roles(path, header, ("image", "patient", "eye", "group", "split"))
     if "image" not in roles:
         raise missing_column(path, header, ["image"], "Name the column of file names 'image'.")
+    if dates := columns_named(header, "date"):
+        roles["date"] = dates[0]
     if header[-len(_MANIFEST_ENDING) :] == _MANIFEST_ENDING:
         roles["source"] = header.index("source")
     remedy = "Name the column of labels 'grade', or choose one with --target."
@@ -258,7 +282,15 @@ class _RowReader:
             table=self.opened.path,
             name=cells["image"],
             subgroups=tuple(row.cells[place] for place in self.opened.subgroups),
+            date=self._date(row, cells.get("date", "")),
         )
+
+    def _date(self, row: Row, cell: str) -> str | None:
+        try:
+            return datetime.fromisoformat(cell).date().isoformat() if cell else None
+        except ValueError:
+            self._note("unknown_date", row, f"'{cell}' is not a date", "Write it as 2026-03-31.")
+            return None
 
     def _value(self, row: Row, place: int | None) -> int | None:
         if place is None or not row.cells[place]:

@@ -43,6 +43,7 @@ class Labelling:
     meanings: Mapping[str, str] = field(default_factory=dict)
     model: Task | None = None  # the task of a model that the labels are to test
     subgroups: tuple[str, ...] = ()  # further columns to read
+    urgent_from: int | None = None
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,10 @@ class Scale:
         if task.kind != "ordinal":
             outputs, referred = ", ".join(task.keys), ", ".join(task.keys[task.refer_from :])
             return f"Task: {task.kind}, with the outputs {outputs}. Referred: {referred}."
+        urgent = f", urgently from grade {task.urgent_from}" if task.urgent_from else ""
         return (
             f"Task: ordinal, from '{task.classes[0]}' to '{task.classes[-1]}', referred from grade "
-            f"{task.refer_from}. For classes without an order, give --task multiclass."
+            f"{task.refer_from}{urgent}. For classes without an order, give --task multiclass."
         )
 
 
@@ -80,7 +82,33 @@ def find_scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[st
         scale = _findings_of(labelling.model, labelling, headers, labels)
     else:
         scale = _classes_of(labelling.model, labelling, headers, labels)
-    return replace(scale, classes=_NO_LABEL | dict(scale.classes))
+    task = scale.task.model_copy(update={"urgent_from": _urgent_from(labelling, scale.task)})
+    return replace(scale, task=task, classes=_NO_LABEL | dict(scale.classes))
+
+
+def _urgent_from(labelling: Labelling, task: Task) -> int | None:
+    """What the caller asks for, or else the scale's own. Only a referral can be urgent."""
+    if labelling.urgent_from is None:
+        return task.urgent_from and max(task.urgent_from, task.refer_from or 0)
+    if task.kind not in ("ordinal", "binary"):
+        raise RetigradeError(f"A task of kind {task.kind} has no order. Leave out --urgent-from.")
+    assert task.refer_from is not None
+    if not task.refer_from <= labelling.urgent_from < len(task.classes):
+        raise RetigradeError(
+            f"--urgent-from must be a grade that is referred, from {task.refer_from} to "
+            f"{len(task.classes) - 1}."
+        )
+    return labelling.urgent_from
+
+
+def _usual_urgency(label_map: Mapping[str, int]) -> int | None:
+    """The top grade. Five grades are the international scale, unless they are the UK's codes."""
+    grades, top = _keyed(label_map), max(label_map.values())
+    if active := [grade for key, grade in grades.items() if key.startswith("r3a") and grade]:
+        return min(active)  # proliferative and active, wherever the map puts the stable kind
+    if top == 4 and not any(re.match(r"r\d", key) for key in grades):
+        return RETINOPATHY.urgent_from
+    return top if top > 1 else None
 
 
 def _scale(labelling: Labelling, headers: Sequence[str], labels: Sequence[str]) -> Scale:
@@ -222,7 +250,7 @@ def _mapped(labelling: Labelling, kind: Kind) -> Scale:
         classes=tuple(" or ".join(labels) for labels in words),
         names=_class_names([labels[0] for labels in words]) if kind == "multiclass" else None,
         refer_from=_cut(labelling, count, 2 if five else 1),
-        urgent_from=RETINOPATHY.urgent_from if five else None,
+        urgent_from=_usual_urgency(label_map) if kind == "ordinal" else None,
     )
     return Scale(
         task,

@@ -58,6 +58,22 @@ def link_groups(examples: Sequence[Example], copies: Iterable[Iterable[int]]) ->
     return [leader(i) for i in range(len(examples))]
 
 
+def find_leaks(groups: Sequence[int], splits: Sequence[str]) -> dict[int, int]:
+    """The position of each held-out row that leaks, to that of a row that gives it away.
+
+    A `val` row leaks if its group is in `train` too, and a `test` row if it is in either.
+    """
+    first: dict[tuple[int, str], int] = {}
+    for i, place in enumerate(zip(groups, splits, strict=True)):
+        first.setdefault(place, i)
+    leaks = {}
+    for i, (group, split) in enumerate(zip(groups, splits, strict=True)):
+        earlier = SPLITS[: SPLITS.index(split)] if split else ()
+        if seen := [first[group, each] for each in earlier if (group, each) in first]:
+            leaks[i] = seen[0]
+    return leaks
+
+
 def assign_splits(
     examples: Sequence[Example],
     groups: Sequence[int],

@@ -1,6 +1,7 @@
 """One training run, from label tables to a model folder."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,6 +38,7 @@ def train(
     target: str | Sequence[str] | None = None,
     label_map: Mapping[str, int] | None = None,
     refer_from: int | None = None,
+    urgent_from: int | None = None,
     devices: int = 1,
     nodes: int = 1,
     reporter: Reporter | None = None,
@@ -56,9 +58,11 @@ def train(
     with assembled(place) as team:
         if not place.leads:
             return follow(team)
-        model = _lead(
-            team, labels, output, images, recipe, init, target, label_map, refer_from, reporter
+        targets = (target,) if isinstance(target, str) else tuple(target or recipe.targets)
+        asked = Labelling(
+            targets, recipe.task, label_map or {}, refer_from, urgent_from=urgent_from
         )
+        model = _lead(team, labels, output, images, recipe, init, asked, reporter)
         return team.relay(model)
 
 
@@ -69,19 +73,16 @@ def _lead(
     images: str | Path | None,
     recipe: Recipe,
     init: str | Path | None,
-    target: str | Sequence[str] | None,
-    label_map: Mapping[str, int] | None,
-    refer_from: int | None,
+    asked: Labelling,
     reporter: Reporter,
 ) -> ModelFolder:
     parent = open_model(init) if init else None
-    targets = (target,) if isinstance(target, str) else tuple(target or recipe.targets)
-    if recipe.overall not in (None, *recipe.targets, *targets):
+    if recipe.overall not in (None, *recipe.targets, *asked.targets):
         raise RetigradeError(
             f"The recipe's overall = '{recipe.overall}' is no target. Add it as one."
         )
-    recipe = recipe.model_copy(update={"targets": targets})
-    labelling = _labelling(recipe, parent, label_map or {}, refer_from)
+    recipe = recipe.model_copy(update={"targets": asked.targets})
+    labelling = _with_meanings(asked, recipe, parent)
     tables = read_labels(as_paths(labels), labelling, Path(images) if images else None, reporter)
     check_tables(tables, recipe, reporter)
     task, folder = tables[0].task, RunFolder(Path(output))
@@ -110,15 +111,13 @@ def _lead(
     return model
 
 
-def _labelling(
-    recipe: Recipe, parent: ModelFolder | None, label_map: Mapping[str, int], refer_from: int | None
-) -> Labelling:
+def _with_meanings(asked: Labelling, recipe: Recipe, parent: ModelFolder | None) -> Labelling:
     """A target that the parent model has too means what it meant there."""
     overall, meanings = recipe.overall, recipe.meanings
     if parent and (task := parent.description.task).names:
         overall = overall or task.overall
         meanings = dict(zip(task.keys, task.classes, strict=True)) | meanings
-    return Labelling(recipe.targets, recipe.task, label_map, refer_from, overall, meanings)
+    return replace(asked, overall=overall, meanings=meanings)
 
 
 def _record(start: Start, tables: Sequence[LabelTable]) -> RunRecord:
