@@ -1,9 +1,15 @@
-"""The arguments of every command that applies the quality gate."""
+"""The arguments of every command that runs models behind the quality gate."""
 
 from typing import Annotated
 
 import typer
 
+Models = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--model", help="A bundled name or a model folder; repeatable.", show_default="dr"
+    ),
+]
 NoGate = Annotated[
     bool, typer.Option("--no-gate", help="Grade every picture in which a field of view is found.")
 ]

@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 from rich.table import Column, Table
 
-from retigrade.cli.gate import MinQuality, NoGate
+from retigrade.cli.gate import MinQuality, Models, NoGate
 from retigrade.cli.terminal import Terminal, plain, say, show
 from retigrade.errors import RetigradeError
-from retigrade.grading import load, screen
+from retigrade.grading import load_all, screen
 
 
 class Unit(StrEnum):
@@ -23,10 +23,7 @@ class Unit(StrEnum):
 
 def grade(
     paths: Annotated[list[str], typer.Argument(help="Photographs, or folders of them.")],
-    model: Annotated[
-        list[str] | None,
-        typer.Option(help="A bundled name or a model folder; repeatable.", show_default="dr"),
-    ] = None,
+    model: Models = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -53,8 +50,7 @@ def grade(
     min_quality: MinQuality = None,
 ) -> None:
     """Grade photographs. Exits with 1 if a file was unreadable, and 2 if no picture was found."""
-    names = dict.fromkeys(model or ["dr"])
-    graders = [load(name, gate=not no_gate, min_quality=min_quality) for name in names]
+    graders = load_all(model, gate=not no_gate, min_quality=min_quality)
     with Terminal() as terminal:
         screening = screen(
             paths,
@@ -75,7 +71,7 @@ def grade(
             f"No picture was found in {', '.join(paths)}. Name photographs, or a folder of them."
         )
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
-    used = ", ".join(grader.folder.identity for grader in graders)
+    used = ", ".join(grader.identity for grader in graders)
     say(f"{counts or 'No files'} ({used}). Macular oedema is not assessed.")
     if statuses["unreadable"]:
         raise typer.Exit(1)
@@ -84,9 +80,14 @@ def grade(
 def _table(rows: Sequence[dict[str, object]], by: Unit, with_model: bool) -> Table:
     if by == Unit.photo:
         shown = ["path", *(key for key in ("patient", "eye") if any(row[key] for row in rows))]
-        shown += ["status", "label", "p_refer", "decision", "reason", *["model"] * with_model]
+        shown += ["status", "label", "p_refer", "decision", "reason"]
+        if with_model:
+            shown.append("model")
     else:
         shown = [key for key in rows[0] if key not in ("urgent", "photographs", "path", "model")]
+        shown.remove("date")
+        if any(row["date"] for row in rows):
+            shown.insert(1, "date")
     table = Table(
         *(Column(plain(name), overflow="fold") for name in shown), box=None, pad_edge=False
     )

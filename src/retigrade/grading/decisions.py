@@ -27,10 +27,11 @@ def calibrated(logits: np.ndarray, task: Task, calibration: Calibration) -> np.n
 
 
 def decide(probabilities: np.ndarray, task: Task, thresholds: Thresholds) -> Decisions:
-    """The label is the likeliest class, or on an ordered scale the median.
+    """The label is the likeliest class, or on an ordered scale the median, which errs least there.
 
-    The median makes the smallest errors there, and it never contradicts a referral at 0.5, as the
-    likeliest grade does for (0.4, 0, 0.3, 0.2, 0.1).
+    At any threshold, the label is kept on the decision's side: a referred eye never has a healthy
+    label, nor a cleared one a label that refers. What is urgent is referred, however high the
+    threshold for a referral.
     """
     if task.multilabel:
         return _decide_findings(probabilities, task, thresholds)
@@ -38,11 +39,25 @@ def decide(probabilities: np.ndarray, task: Task, thresholds: Thresholds) -> Dec
     p_refer = at_least[:, task.refer_from]
     refer = p_refer >= thresholds.refer
     urgent = np.zeros_like(refer)
+    assert task.refer_from is not None
+    if task.kind == "multiclass":
+        refer |= task.refer_from == 0  # no class is healthy
+        refers = np.arange(len(task.classes)) >= task.refer_from
+        labels = np.where(refers == refer[:, None], probabilities, -1).argmax(axis=1)
+        return Decisions(labels, p_refer, refer, urgent)
+    labels = (at_least[:, 1:] >= 0.5).sum(axis=1)
     if task.urgent_from is not None:
-        urgent = refer & (at_least[:, task.urgent_from] >= thresholds.urgent)
-    median = (at_least[:, 1:] >= 0.5).sum(axis=1)
-    labels = probabilities.argmax(axis=1) if task.kind == "multiclass" else median
-    return Decisions(labels, p_refer, refer, urgent)
+        urgent_from = max(task.urgent_from, task.refer_from)
+        urgent = at_least[:, urgent_from] >= thresholds.urgent
+        if urgent_from == task.refer_from:  # then one probability decides both
+            urgent = refer
+        refer = refer | urgent
+        labels = _on_side(labels, urgent, urgent_from)
+    return Decisions(_on_side(labels, refer, task.refer_from), p_refer, refer, urgent)
+
+
+def _on_side(labels: np.ndarray, reached: np.ndarray, grade: int) -> np.ndarray:
+    return np.where(reached, np.maximum(labels, grade), np.minimum(labels, grade - 1))
 
 
 def _decide_findings(probabilities: np.ndarray, task: Task, thresholds: Thresholds) -> Decisions:

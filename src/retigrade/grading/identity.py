@@ -1,12 +1,13 @@
-"""Whose eye a file shows: from a roster, from a pattern for its name, or from its own tags."""
+"""Whose eye a file shows: from its own tags, and from a roster or a pattern for its name."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 
 from retigrade.errors import RetigradeError, listing
+from retigrade.grading.photograph import Dispute
 from retigrade.photos import (
     EYE_WORDS,
     PhotoIndex,
@@ -21,50 +22,92 @@ from retigrade.tables import columns_for, find_roles, missing_column, read_table
 
 @dataclass(frozen=True)
 class Identities:
-    tags: dict[str, Tags]  # by file
+    tags: dict[str, Tags]  # by file, for every picture
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    expected: list[Tags] = field(default_factory=list)  # roster rows whose file was not found
+    missing: list[tuple[str, Tags]] = field(default_factory=list)  # roster rows without a file
+    disputes: dict[str, Dispute] = field(default_factory=dict)
+    listed: dict[str, str] = field(default_factory=dict)  # the patients that a roster gave, by file
 
 
 def identify(
     files: Sequence[str], roster: Path | None = None, pattern: str | None = None
 ) -> Identities:
-    """What a roster or pattern says goes before a file's own tags."""
+    """A roster or pattern names a file. Where the file's own tags differ, that is a dispute."""
     if roster and pattern:
         raise RetigradeError("--roster and --pattern both name the patients. Give one of them.")
-    pictures = [file for file in files if is_picture(Path(file))]
-    own = {file: read_tags(Path(file)) for file in pictures}
-    told, source = Identities({}), f"the roster {roster}" if roster else f"--pattern {pattern}"
+    own = {file: read_tags(Path(file)) for file in files if is_picture(Path(file))}
     if roster:
-        told = _from_roster(pictures, roster)
+        told, source = _from_roster(list(own), roster), "the roster"
     elif pattern:
-        told = _from_pattern(pictures, pattern)
-    disputed = []
-    for file, tags in told.tags.items():
-        given = {key: value for key, value in vars(tags).items() if value}
-        if (tagged := own[file].patient) and lookalike_key(tagged) == lookalike_key(
-            tags.patient or "?"
-        ):
-            given["patient"] = tagged  # which has kept its leading zeros
-        if any(getattr(own[file], key) not in (None, value) for key, value in given.items()):
-            disputed.append(f"{file}: its tags say {own[file].patient}, {own[file].eye}")
-        own[file] = replace(own[file], **given)
-    spellings = defaultdict(set)
-    for tags in own.values():
-        if tags.patient:
-            spellings[lookalike_key(tags.patient)].add(tags.patient)
-    doubts = {
-        f"These pictures get no patient from {source}": [
-            file for file in pictures if (roster or pattern) and not own[file].patient
-        ],
-        f"These files disagree with {source}, which was followed": disputed,
-        "These ids are listed as different patients. If they are one, spell them alike": [
-            " and ".join(sorted(alike)) for alike in spellings.values() if len(alike) > 1
-        ],
-    }
-    told.warnings.extend(f"{doubt}:{listing(lines)}" for doubt, lines in doubts.items() if lines)
-    return replace(told, tags=own)
+        told, source = _from_pattern(list(own), pattern), "the file's name"
+    else:
+        return Identities(own)
+    spellings = _spellings(own, told.tags)
+
+    def respelt(tags: Tags) -> Tags:
+        return replace(tags, patient=spellings.get(tags.patient, tags.patient))
+
+    tags, disputes = dict(own), {}
+    for file, given in told.tags.items():
+        tags[file], dispute = reconcile(own[file], respelt(given), source)
+        if dispute:
+            disputes[file] = dispute
+    warnings = list(told.warnings)
+    if nameless := [file for file in tags if not tags[file].patient]:
+        giver = f"the roster {roster}" if roster else f"--pattern {pattern}"
+        warnings.append(f"These pictures get no patient from {giver}:{listing(nameless)}")
+    if disputes:
+        lines = [f"{file}: {dispute.reason}" for file, dispute in disputes.items()]
+        warnings.append(f"These files clear nobody until their names are mended:{listing(lines)}")
+    listed = {file: patient for file in told.tags if roster and (patient := tags[file].patient)}
+    missing = _dated([(name, respelt(row)) for name, row in told.missing], tags, listed)
+    return Identities(tags, told.notes, warnings, missing, disputes, listed)
+
+
+def reconcile(own: Tags, told: Tags, source: str) -> tuple[Tags, Dispute | None]:
+    """The file is filed as `source` tells, but it clears nobody if its own tags say otherwise."""
+    other = None
+    differences = []
+    if own.patient and told.patient:
+        if lookalike_key(own.patient) == lookalike_key(told.patient):
+            told = replace(told, patient=own.patient)  # no spreadsheet has touched that one
+        else:
+            other = own.patient
+            differences.append((f"patient {told.patient}", f"patient {other}"))
+            own = replace(own, issuer=None, birth_date=None)
+    if own.eye and told.eye and own.eye != told.eye:
+        differences.append((f"the {told.eye} eye", f"the {own.eye} eye"))
+    if own.date and told.date and own.date != told.date:
+        differences.append((told.date, own.date))
+    tags = replace(own, **{key: value for key, value in vars(told).items() if value})
+    if not differences:
+        return tags, None
+    given, tagged = (" and ".join(side) for side in zip(*differences, strict=True))
+    return tags, Dispute(f"{source} gives {given}, but the file's tags give {tagged}", other)
+
+
+def _spellings(own: Mapping[str, Tags], told: Mapping[str, Tags]) -> dict[str | None, str]:
+    """A roster's 417 is 00417 in all its rows, if the tags of its files say so and nothing else."""
+    found = defaultdict(set)
+    for file, given in told.items():
+        tagged = own[file].patient
+        if tagged and given.patient and lookalike_key(tagged) == lookalike_key(given.patient):
+            found[given.patient].add(tagged)
+    return {typed: tagged.pop() for typed, tagged in found.items() if len(tagged) == 1}
+
+
+def _dated(
+    missing: Sequence[tuple[str, Tags]], tags: Mapping[str, Tags], listed: Mapping[str, str]
+) -> list[tuple[str, Tags]]:
+    """A missing photograph belongs with the latest that the roster lists for its patient."""
+    latest = {listed[file]: tags[file] for file in sorted(listed, key=lambda f: tags[f].date or "")}
+    dated = []
+    for name, row in missing:
+        if row.patient:
+            fellow = latest.get(row.patient, row)
+            dated.append((name, replace(fellow, eye=row.eye, date=row.date or fellow.date)))
+    return dated
 
 
 def _from_roster(files: Sequence[str], path: Path) -> Identities:
@@ -77,14 +120,13 @@ def _from_roster(files: Sequence[str], path: Path) -> Identities:
     taken = ", ".join(f"'{table.header[place]}' as {role}" for role, place in columns.items())
     index, as_typed = PhotoIndex(Path(), files), {Path(file): file for file in files}
     told, faults, absent = Identities({}, [f"{path}: took {taken}."]), [], []
-    with_folders = any(index.has_folder_of(row.cells[columns["image"]]) for row in table.rows)
     for row in table.rows:
         cells = {role: row.cells[place] for role, place in columns.items()}
         tags = Tags(cells["patient"] or None, parse_eye(cells.get("eye", "")))
         # `P2/left.jpg` must never be taken for `P1/left.jpg`.
         *folders, name = PureWindowsPath(cells["image"]).parts or [""]
         by_folder = cells["patient"] in folders and cells["patient"] not in name
-        found = [as_typed[file] for file in index.find(cells["image"], with_folders or by_folder)]
+        found = [as_typed[file] for file in index.find(cells["image"])]
         if any(row.cells[len(table.header) :]):
             faults.append(f"row {row.number}: it has more cells than the header")
         elif cells.get("eye") and not tags.eye:
@@ -93,7 +135,7 @@ def _from_roster(files: Sequence[str], path: Path) -> Identities:
             faults.append(f"row {row.number}: '{cells['image']}' could be {found[0]} or {found[1]}")
         elif not found:
             absent.append(f"row {row.number}: '{cells['image']}'")
-            told.expected.append(tags)
+            told.missing.append((cells["image"], tags))
         elif told.tags.setdefault(found[0], tags) != tags:
             faults.append(
                 f"row {row.number}: an earlier row gives {found[0]} another patient or eye"

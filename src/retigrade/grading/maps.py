@@ -10,7 +10,8 @@ from PIL import Image, PngImagePlugin
 from retigrade.errors import RetigradeError
 from retigrade.files import replacing, sha256
 from retigrade.grading.evidence import evidence_map, overlay
-from retigrade.grading.grader import Grader, Reading
+from retigrade.grading.model import Model
+from retigrade.grading.pipeline import Reading
 from retigrade.grading.result import Result
 
 _MAP, _OVERLAY = ".map.png", ".overlay.jpg"
@@ -24,57 +25,55 @@ def is_map(file: Path, folder: Path) -> bool:
 class MapFolder:
     """`places` has each file's place under the input. A second model's maps get a subfolder."""
 
-    def __init__(self, folder: Path, places: Mapping[str, Path], graders: Sequence[Grader]) -> None:
+    def __init__(self, folder: Path, places: Mapping[str, Path], models: Sequence[Model]) -> None:
         existing = next(each for each in (folder, *folder.absolute().parents) if each.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise RetigradeError(f"--maps {folder} cannot be written. Choose another folder.")
         self._names = _distinct_names(places)
-        names = [grader.folder.description.name for grader in graders]
+        names = [model.folder.description.name for model in models]
         self._folders = {
-            grader: folder / (name if names.count(name) == 1 else grader.folder.identity)
-            for grader, name in zip(graders, names, strict=True)
-        } | {graders[0]: folder}
+            model: folder / (name if names.count(name) == 1 else model.folder.identity)
+            for model, name in zip(models, names, strict=True)
+        } | {models[0]: folder}
 
-    def _files(self, file: str, grader: Grader) -> tuple[Path, Path]:
-        base = self._folders[grader] / self._names[file]
+    def _files(self, file: str, model: Model) -> tuple[Path, Path]:
+        base = self._folders[model] / self._names[file]
         return base.with_name(base.name + _MAP), base.with_name(base.name + _OVERLAY)
 
-    def if_drawn(self, result: Result | None, grader: Grader) -> Result | None:
+    def if_drawn(self, result: Result | None, model: Model) -> Result | None:
         """A result from the record, unless the folder is not as that result would leave it."""
         if result is None or result.path is None:
             return None
-        grey, tinted = self._files(result.path, grader)
+        grey, tinted = self._files(result.path, model)
         if result.status != "graded":
             return None if grey.exists() else result
         try:
             with Image.open(grey) as picture:
-                current = picture.info.get(_STAMP) == _stamp(result.path, grader)
+                current = picture.info.get(_STAMP) == _stamp(result.path, model)
         except OSError:
             return None
         return result if current and tinted.exists() else None
 
-    def draw(self, reading: Reading, grader: Grader) -> None:
+    def draw(self, reading: Reading, model: Model) -> None:
         """Write a graded photograph's two files. Any other must not keep those of an older one."""
         file = str(reading.result.path)
-        grey, tinted = self._files(file, grader)
+        grey, tinted = self._files(file, model)
         if reading.result.status != "graded":
             grey.unlink(missing_ok=True)
             tinted.unlink(missing_ok=True)
             return
         assert reading.retina and reading.crop and reading.outputs  # noqa: PT018
-        heat = evidence_map(
-            reading.retina, reading.crop, reading.outputs, grader.folder.description
-        )
+        heat = evidence_map(reading.retina, reading.crop, reading.outputs, model.folder.description)
         with replacing(tinted) as draft:
             Image.fromarray(overlay(reading.retina.photo, heat)).save(draft, quality=92)
         text = PngImagePlugin.PngInfo()
-        text.add_text(_STAMP, _stamp(file, grader))
+        text.add_text(_STAMP, _stamp(file, model))
         with replacing(grey) as draft:
             Image.fromarray(heat).save(draft, pnginfo=text)
 
 
-def _stamp(file: str, grader: Grader) -> str:
-    return f"{sha256(Path(file))} {grader.settings}"
+def _stamp(file: str, model: Model) -> str:
+    return f"{sha256(Path(file))} {model.settings}"
 
 
 def _distinct_names(places: Mapping[str, Path]) -> dict[str, Path]:

@@ -1,11 +1,12 @@
 """One row of what `grade` writes. docs/grading.md explains each column."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from retigrade.photos import Tags
 
 Status = Literal["graded", "ungradable", "not_fundus", "unreadable", "skipped"]
+Kind = Literal["refer", "retake", "incomplete", "no_refer"]  # of a decision
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,19 +22,38 @@ class Result:
     label: int | str | None = None
     probabilities: dict[str, float | None]  # by class, the name that follows `p_`
     p_refer: float | None = None
-    decision: Literal["refer", "no_refer", "retake"] | None = None
+    decision: Kind | None = None
     urgent: bool | None = None
     model: str
     date: str | None = None
     camera: str | None = None
+
+    # These two are no columns. A visit's decision needs them.
+    provisional: bool = field(default=False, repr=False)  # as in `Decision`
+    fingerprint: str | None = field(default=None, repr=False)
 
     def __getattr__(self, name: str) -> float | None:
         if name.startswith("p_") and name[2:] in self.probabilities:
             return self.probabilities[name[2:]]
         raise AttributeError(f"a result has no column '{name}'")
 
+    @property
+    def finding(self) -> str | None:
+        """The reason without the eye's name."""
+        return self.reason and self.reason.removeprefix(f"{self.eye} eye: ")
+
     def with_tags(self, tags: Tags) -> "Result":
-        return replace(self, patient=tags.patient, eye=tags.eye, date=tags.date, camera=tags.camera)
+        reason = self.finding
+        if self.decision == "refer" and tags.eye and reason:
+            reason = f"{tags.eye} eye: {reason}"
+        return replace(
+            self,
+            patient=tags.patient,
+            eye=tags.eye,
+            date=tags.date,
+            camera=tags.camera,
+            reason=reason,
+        )
 
     def as_row(self) -> dict[str, object]:
         """The columns, in order."""

@@ -1,15 +1,21 @@
 """An exported network, run on crops."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-import onnxruntime
 
 from retigrade.errors import RetigradeError
 from retigrade.models import Preprocessing
 from retigrade.retina import Crop, network_image, network_priors
+
+# Unless this is set before its import, ONNX Runtime stores a device id and calls its maker.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
 
 EXPLAIN = "explain"  # the graph's optional input that switches its evidence off
 
@@ -38,6 +44,9 @@ class Runtime:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
+        # Left to count for itself, it ignores `taskset` and a container's limit, and pins each
+        # thread to a core of its own choice. OpenCV's count heeds both.
+        options.intra_op_num_threads = cv2.getNumberOfCPUs()
         # Spinning threads would hold the cores while the next photograph is decoded.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
@@ -64,5 +73,7 @@ class Runtime:
             feed["priors"] = np.stack([network_priors(crop, self._preprocessing) for crop in crops])
         if self._has_switch:
             feed[EXPLAIN] = np.array(evidence)
-        outputs = Outputs(*self._session.run(self._outputs, feed))
+        outputs = Outputs(
+            **dict(zip(self._outputs, self._session.run(self._outputs, feed), strict=True))
+        )
         return outputs if evidence else outputs._replace(evidence=None)

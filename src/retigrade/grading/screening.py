@@ -1,23 +1,31 @@
 """A day's work: folders in, a list of photographs, eyes or patients out."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from retigrade.errors import RetigradeError
+from retigrade.files import as_paths
+from retigrade.grading.copies import mark_copies
 from retigrade.grading.grader import Grader
 from retigrade.grading.identity import Identities, identify
 from retigrade.grading.ledger import Ledger, ledger_file, open_ledger
+from retigrade.grading.lists import By, Row, by_priority, list_rows
 from retigrade.grading.maps import MapFolder, is_map
+from retigrade.grading.output import check_is_list, write_list
 from retigrade.grading.overlap import overlapped
-from retigrade.grading.patients import By, Row, by_priority, summarise
+from retigrade.grading.photograph import Photograph
+from retigrade.grading.pipeline import Pipeline
 from retigrade.grading.result import Result
-from retigrade.grading.shards import Shard
-from retigrade.photos import Tags, find_files, is_picture
+from retigrade.grading.reuse import keep_patients
+from retigrade.grading.shards import Shard, from_other_shards
+from retigrade.photos import Tags, find_files
 from retigrade.reporter import LogReporter, Reporter
-from retigrade.tables import check_output, write_table
+from retigrade.tables import check_output
+
+Graded = dict[str, tuple[Result, ...]]  # by file, a result for each model
 
 
 @dataclass(frozen=True)
@@ -41,58 +49,98 @@ def screen(
 ) -> Screening:
     """Grade files and folders. With an `output`, only what is new or changed since last time."""
     reporter = reporter or LogReporter()
-    graders = [graders] if isinstance(graders, Grader) else graders
-    graders = list({grader.settings: grader for grader in graders}.values())
+    pipeline = Pipeline([graders] if isinstance(graders, Grader) else graders)
     output = Path(output) if output else None
     if by not in ("photo", "eye", "patient"):
         raise RetigradeError(f"--by cannot be '{by}'. Choose photo, eye or patient.")
     share = None if shard is None else Shard(shard)
     if output:
-        check_output(output, inputs=[Path(roster)] if roster else [])
+        check_output(output, inputs=as_paths(roster or []))
+        check_is_list(output)
     places = _files([paths] if isinstance(paths, str | Path) else paths, output, maps)
-    files = list(places)
-    atlas = MapFolder(Path(maps), places, graders) if maps else None
-    identities = identify(files, Path(roster) if roster else None, pattern)
-    _check_identities(identities, by, reporter)
+    atlas = MapFolder(Path(maps), places, pipeline.models) if maps else None
+    identities = identify(list(places), Path(roster) if roster else None, pattern)
+    _check_patients(identities, by)
+    files = share.files(places, identities) if share else list(places)
     if share:
-        files, identities = share.select(places, identities)
         reporter.note(f"Shard {shard} has {len(files)} of the {len(places)} files.")
-
-    results: list[Result] = []
     written_before = bool(output and output.exists() and ledger_file(output).exists())
 
-    def rows() -> list[Row]:
-        listed = summarise(results, by, identities.expected)
-        return by_priority(listed) if output and output.suffix.lower() == ".xlsx" else listed
+    def screening(graded: Graded) -> Screening:
+        in_order = {file: graded[file] for file in files if file in graded}
+        listed = _screening(in_order, identities, pipeline, by, share)
+        if output and output.suffix.lower() == ".xlsx":
+            return replace(listed, rows=by_priority(listed.rows))
+        return listed
 
     with open_ledger(output) if output else nullcontext() as ledger:
-        if ledger and (gone := ledger.begin({g.settings: g.folder.identity for g in graders})):
-            reporter.warn(
-                f"{output} was made by another model or with other settings ({', '.join(gone)}). "
-                "None of those rows is kept: every row will come from this run's models."
+        contents: dict[str, str] = {}
+        if ledger:
+            _begin(ledger, pipeline, reporter)
+            contents = _contents([f for f in files if f in identities.tags], ledger, reporter)
+            identities = keep_patients(identities, contents, ledger.patients())
+            ledger.note_patients(
+                {contents[f]: p for f, p in identities.listed.items() if f in contents}
             )
-        done: dict[str, list[Result]] = {}
+        for note in identities.notes:
+            reporter.note(note)
+        for warning in identities.warnings:
+            reporter.warn(warning)
+        graded: Graded = {}
         next_write = time.monotonic() + 1
-        for file, own, new in _grade_all(files, graders, ledger, atlas, reporter):
-            tags = identities.tags.get(file, Tags())
-            done[file] = [result.with_tags(tags) for result in own]
-            results += done[file]
+        for file, results, new in _grade_all(files, contents, pipeline, ledger, atlas, reporter):
+            graded[file] = results
             # A part of a list of patients could clear someone whose worse photograph is to come.
-            if output and by == "photo" and new and (start := time.monotonic()) > next_write:
-                write_table(output, rows())
+            if (
+                output
+                and ledger
+                and by == "photo"
+                and new
+                and (start := time.monotonic()) > next_write
+            ):
+                write_list(output, screening(graded).rows, ledger, reporter)
                 next_write = start + 1 + 30 * (time.monotonic() - start)
-        results = [result for file in files for result in done[file]]
-    screening = Screening(results, rows(), len(identities.tags))
-    if output and (places or written_before):  # yesterday's list must not pass for today's
-        write_table(output, screening.rows, [] if screening.rows else ["path"])
-    return screening
+        finished = screening(graded)
+        if output and ledger:
+            if places or written_before:  # yesterday's list must not pass for today's
+                write_list(output, finished.rows, ledger, reporter)
+            ledger.keep_only(files)
+    return finished
+
+
+def _screening(
+    graded: Graded, identities: Identities, pipeline: Pipeline, by: By, share: Shard | None
+) -> Screening:
+    found = [
+        Photograph(
+            path=file,
+            tags=identities.tags.get(file, Tags()),
+            results=results,
+            dispute=identities.disputes.get(file),
+        )
+        for file, results in graded.items()
+    ]
+    others = [Photograph(path=name, tags=tags) for name, tags in identities.missing]
+    if share:
+        others += from_other_shards(found, identities)
+    photographs = mark_copies([*found, *others])
+    own = photographs[: len(found)]
+    models = [model.identity for model in pipeline.models]
+    rows = list_rows(own if by == "photo" else photographs, by, models)
+    if share and by != "photo":
+        present = {photograph.tags.patient for photograph in own} | {None}
+        rows = [r for r in rows if r["patient"] in present or share.holds(str(r["patient"]))]
+    return Screening([row for each in own for row in each.rows()], rows, len(identities.tags))
 
 
 def _files(
     paths: Sequence[str | Path], output: Path | None, maps: str | Path | None
 ) -> dict[str, Path]:
     """Each file once, with its place under the argument that led to it. Never the run's own."""
-    own = {output.resolve(), ledger_file(output).resolve()} if output else set()
+    own = set()
+    if output:
+        ledger = ledger_file(output).resolve()
+        own = {output.resolve(), ledger, ledger.with_name(f"{ledger.name}-journal")}
     files: dict[Path, tuple[str, Path]] = {}
     for path in paths:
         root = Path(path) if Path(path).is_dir() else Path(path).parent
@@ -103,58 +151,72 @@ def _files(
     return dict(files.values())
 
 
-def _check_identities(identities: Identities, by: By, reporter: Reporter) -> None:
-    for note in identities.notes:
-        reporter.note(note)
-    for warning in identities.warnings:
-        reporter.warn(warning)
+def _check_patients(identities: Identities, by: By) -> None:
     tags = identities.tags.values()
-    if by != "photo" and tags and not any(each.patient for each in tags):
+    if by != "photo" and tags and not identities.missing and not any(t.patient for t in tags):
         raise RetigradeError(
             f"--by {by} needs to know whose each photograph is, and no file has a patient. Give a "
             "--roster that lists them, or a --pattern such as '{patient}_{eye}'."
         )
 
 
+def _begin(ledger: Ledger, pipeline: Pipeline, reporter: Reporter) -> None:
+    if gone := ledger.begin({model.settings: model.identity for model in pipeline.models}):
+        reporter.warn(
+            f"The list was made by another model or with other settings ({', '.join(gone)}). "
+            "None of those rows is kept: every row will come from this run's models."
+        )
+
+
+def _contents(pictures: Sequence[str], ledger: Ledger, reporter: Reporter) -> dict[str, str]:
+    contents = {}
+    for number, file in enumerate(pictures, start=1):
+        if content := ledger.content(file):
+            contents[file] = content
+        reporter.progress("Looking for changes", number, len(pictures))
+    return contents
+
+
 def _grade_all(
     files: Sequence[str],
-    graders: Sequence[Grader],
+    contents: Mapping[str, str],
+    pipeline: Pipeline,
     ledger: Ledger | None,
     atlas: MapFolder | None,
     reporter: Reporter,
-) -> Iterator[tuple[str, list[Result], bool]]:
+) -> Iterator[tuple[str, tuple[Result, ...], bool]]:
     """Each file's results, and whether they are new. Those on record come first."""
-    pending = []
-    for number, file in enumerate(files, start=1):
-        content = ledger.content(file) if ledger and is_picture(Path(file)) else None
-        known = [ledger.recall(content, g.settings, file) if ledger else None for g in graders]
-        if atlas:
-            known = [atlas.if_drawn(r, g) for r, g in zip(known, graders, strict=True)]
-        if all(known):
-            yield file, [result for result in known if result], False
+    models, pending = pipeline.models, []
+    for file in files:
+        known = {}
+        for model in models:
+            result = ledger.recall(contents.get(file), model.settings, file) if ledger else None
+            if result := atlas.if_drawn(result, model) if atlas else result:
+                known[model] = result
+        if len(known) == len(models):
+            yield file, tuple(known.values()), False
         else:
-            pending.append((file, content, known))
-        reporter.progress("Looking for changes", number, len(files))
+            pending.append((file, known))
     if kept := len(files) - len(pending):
         reporter.note(
             f"{kept} files were graded already and have not changed; {len(pending)} to do."
         )
 
-    def complete(job: tuple[str, str | None, list[Result | None]]) -> list[Result]:
-        file, _, known = job
-        return [r or _grade(file, g, atlas) for r, g in zip(known, graders, strict=True)]
+    def complete(number: int) -> tuple[Result, ...]:
+        file, known = pending[number]
+        lacking = [model for model in models if model not in known]
+        readings = pipeline.read(file, evidence=atlas is not None, only=lacking)
+        for model, reading in zip(lacking, readings, strict=True):
+            known[model] = reading.result
+            if atlas:
+                atlas.draw(reading, model)
+        return tuple(known[model] for model in models)
 
-    for number, own in enumerate(overlapped(complete, pending)):
-        file, content, _ = pending[number]
+    for number, results in enumerate(overlapped(complete, range(len(pending)))):
+        file, _ = pending[number]
+        content = contents.get(file)
         if ledger and content and ledger.content(file) == content:  # not still being copied
-            for grader, result in zip(graders, own, strict=True):
-                ledger.record(content, grader.settings, result)
-        yield file, own, True
+            for model, result in zip(models, results, strict=True):
+                ledger.record(content, model.settings, result)
+        yield file, results, True
         reporter.progress("Grading", number + 1, len(pending))
-
-
-def _grade(file: str, grader: Grader, atlas: MapFolder | None) -> Result:
-    reading = grader.read(file, evidence=atlas is not None)
-    if atlas:
-        atlas.draw(reading, grader)
-    return reading.result

@@ -3,12 +3,16 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from retigrade.errors import RetigradeError
+from retigrade.files import sha256
 from retigrade.grading.identity import Identities
+from retigrade.grading.photograph import Photograph
 from retigrade.photos import Tags
 
 
@@ -23,18 +27,42 @@ class Shard:
             )
         self.number, self.count = int(match[1]), int(match[2])
 
-    def _holds(self, key: str) -> bool:
-        digest = hashlib.sha256(os.fsencode(key)).digest()
+    def holds(self, patient_or_place: str) -> bool:
+        digest = hashlib.sha256(os.fsencode(patient_or_place)).digest()
         return int.from_bytes(digest) % self.count == self.number - 1
 
-    def select(
-        self, places: Mapping[str, Path], identities: Identities
-    ) -> tuple[list[str], Identities]:
-        """Its files, and the identities without the missing photographs of other shards."""
-        files = [
+    def files(self, places: Mapping[str, Path], identities: Identities) -> list[str]:
+        return [
             file
             for file, place in places.items()
-            if self._holds(identities.tags.get(file, Tags()).patient or place.as_posix())
+            if self.holds(identities.tags.get(file, Tags()).patient or place.as_posix())
         ]
-        expected = [tags for tags in identities.expected if self._holds(tags.patient or "")]
-        return files, replace(identities, expected=expected)
+
+
+def from_other_shards(own: Iterable[Photograph], identities: Identities) -> Iterator[Photograph]:
+    """The photographs elsewhere that cast a doubt on this shard's: disputed ones, and copies.
+
+    Nothing elsewhere is decoded, so only a copy with the same bytes is found.
+    """
+    by_size = defaultdict(list)
+    elsewhere = dict(identities.tags)
+    for photograph in own:
+        elsewhere.pop(photograph.path, None)
+        if photograph.graded and photograph.tags.patient:
+            with suppress(OSError):
+                by_size[Path(photograph.path).stat().st_size].append(photograph)
+    by_content: dict[str, Photograph] = {}
+    for file, tags in elsewhere.items():
+        twin = None
+        with suppress(OSError):  # its own shard reports it
+            size = Path(file).stat().st_size
+            if tags.patient and size in by_size:
+                while by_size[size]:
+                    photograph = by_size[size].pop()
+                    by_content[sha256(Path(photograph.path))] = photograph
+                twin = by_content.get(sha256(Path(file)))
+        dispute = identities.disputes.get(file)
+        if twin:
+            yield replace(twin, path=file, tags=tags, dispute=dispute)
+        elif dispute:
+            yield Photograph(path=file, tags=tags, dispute=dispute)

@@ -1,7 +1,9 @@
 """Opening a model folder, bundled or trained, and making sure that it is whole."""
 
+import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -24,10 +26,19 @@ class ModelFolder:
     path: Path
     description: Description
 
+    @cached_property
+    def checksum(self) -> str:
+        """Of all that decides: the network, its task, preparation, calibration and thresholds."""
+        deciding = self.description.model_dump(
+            mode="json", include={"task", "preprocessing", "calibration", "thresholds"}
+        )
+        text = json.dumps([self.description.checksums[GRAPH_FILE], deciding], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
     @property
     def identity(self) -> str:
         """Name and short checksum, as in the `model` column."""
-        return f"{self.description.name}@{self.description.checksums[GRAPH_FILE][:8]}"
+        return f"{self.description.name}@{self.checksum[:8]}"
 
     def verified(self, name: str) -> Path:
         """The path of one of the model's files, once it has matched its checksum."""

@@ -1,6 +1,7 @@
 """A hash by which a photograph is known again after it was renamed, resized or saved anew."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -30,6 +31,32 @@ def find_copies(fingerprints: Sequence[str], among: Sequence[str]) -> Iterator[n
     for words in _words(fingerprints):
         distances = np.bitwise_count(known ^ words[:, None]).sum(axis=0, dtype=np.uint16)
         yield np.flatnonzero(distances <= _COPY_DISTANCE)
+
+
+def is_copy(one: str, other: str) -> bool:
+    return (int(one, 16) ^ int(other, 16)).bit_count() <= _COPY_DISTANCE
+
+
+def bands(fingerprint: str) -> list[int]:
+    """Sixteen numbers, by which copies are looked up without comparing every pair.
+
+    Fingerprints up to 15 bits apart always share one, and nearly all other copies do.
+    """
+    return [place << 16 | int(fingerprint[4 * place : 4 * place + 4], 16) for place in range(16)]
+
+
+def group_copies(fingerprints: Iterable[str]) -> dict[str, list[str]]:
+    """For each fingerprint, those that show the same photograph, itself included."""
+    distinct = sorted(set(fingerprints))
+    sharing = defaultdict(list)
+    for each in distinct:
+        for band in bands(each):
+            sharing[band].append(each)
+    groups = {}
+    for each in distinct:
+        candidates = {other for band in bands(each) for other in sharing[band]}
+        groups[each] = sorted(other for other in candidates if is_copy(each, other))
+    return groups
 
 
 def _words(fingerprints: Sequence[str]) -> np.ndarray:

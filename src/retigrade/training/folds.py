@@ -11,7 +11,7 @@ from retigrade.datasets import assign_folds, assign_splits
 from retigrade.errors import RetigradeError
 from retigrade.evaluation import Predictions
 from retigrade.files import replacing
-from retigrade.grading import Grader
+from retigrade.grading import Findings, Grader, Verdict
 from retigrade.models import Figures, ModelFolder, Task
 from retigrade.reporter import Reporter
 from retigrade.tables import write_table
@@ -69,7 +69,9 @@ def write_out_of_fold(
         task, thresholds = model.description.task, model.description.thresholds
         probabilities = grader.probabilities(exported_logits(grader.runtime, held_out, reporter))
         for sample, own in zip(held_out, probabilities, strict=True):
-            row = grader.result(str(sample.example.path.absolute()), own).as_row()
+            row = grader.result(
+                str(sample.example.path.absolute()), Findings(Verdict("graded"), own)
+            ).as_row()
             row |= {
                 "patient": sample.example.patient or None,
                 "eye": sample.example.eye or None,

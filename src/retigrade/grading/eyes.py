@@ -1,0 +1,61 @@
+"""The decision for one eye, from all its photographs of a visit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from retigrade.grading.photograph import Photograph
+from retigrade.grading.policy import Decision
+
+SIDES = ("left", "right")
+
+
+@dataclass(frozen=True)
+class Eye:
+    photographs: tuple[Photograph, ...]  # those that count
+    decision: Decision
+    seen: bool  # nothing more is asked of it: it was graded, or it is absent
+    absent: bool = False
+
+    @property
+    def failed_on(self) -> set[str | None]:
+        """The days on which it was photographed in vain, unless it has been seen."""
+        if self.seen:
+            return set()
+        return {each.tags.date for each in self.photographs if each.ungradable}
+
+
+def decide_eye(photographs: Sequence[Photograph], absent: bool = False) -> Eye:
+    """Any referral stands. One sound photograph clears, unless a grader has asked for another."""
+    sound = [each for each in photographs if each.graded and not each.doubt]
+    counted = tuple(each for each in photographs if not (sound and each.decision.provisional))
+    asked = [each for each in counted if awaits_retake(each, sound)]
+    seen = bool(sound) and not asked
+    if referrals := [each.decision for each in counted if each.decision.kind == "refer"]:
+        return Eye(counted, _referral(referrals, counted), seen)
+    if absent and not sound:
+        return Eye(counted, Decision("no_refer", "recorded as absent"), seen=True, absent=True)
+    if seen:
+        lost = [str(each.decision.reason) for each in counted if not each.results]
+        return Eye(counted, Decision("no_refer", "; ".join(lost) or None), seen)
+    failed = asked or [each for each in counted if each.decision.kind == "retake"]
+    if failed or counted:
+        return Eye(counted, (failed or counted)[-1].decision, seen)
+    return Eye((), Decision("incomplete"), seen)
+
+
+def awaits_retake(photograph: Photograph, sound: Sequence[Photograph]) -> bool:
+    """Only a photograph that came after the request, or is of a later day, answers it."""
+    asked = photograph.review.retake_asked if photograph.review else None
+    if asked is None:
+        return False
+    request = (photograph.tags.date or "", asked)
+    return not any((each.tags.date or "", each.arrival) > request for each in sound)
+
+
+def _referral(referrals: Sequence[Decision], photographs: Sequence[Photograph]) -> Decision:
+    urgent_first = sorted(referrals, key=lambda decision: not decision.urgent)
+    reasons = [decision.reason for decision in urgent_first]
+    reasons += [each.doubt for each in photographs if each.decision.kind == "refer"]
+    reason = "; ".join(dict.fromkeys(filter(None, reasons))) or None
+    for_examination = all(decision.for_examination for decision in referrals)
+    return Decision("refer", reason, urgent_first[0].urgent, for_examination=for_examination)

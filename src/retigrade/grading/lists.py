@@ -1,0 +1,123 @@
+"""The rows of a list of photographs, eyes or patients."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from retigrade.grading.eyes import SIDES
+from retigrade.grading.photograph import Photograph
+from retigrade.grading.policy import KINDS, Decision
+from retigrade.grading.result import Result
+from retigrade.grading.visits import Visit, find_visits
+
+Row = dict[str, object]
+By = Literal["photo", "eye", "patient"]
+
+
+def by_priority(rows: Iterable[Row]) -> list[Row]:
+    """Urgent referrals first, and within each decision the likeliest disease."""
+    order: tuple[object, ...] = (*KINDS, None)
+
+    def priority(row: Mapping[str, object]) -> tuple[int, bool, float]:
+        p_refer = row["p_refer"] if isinstance(row["p_refer"], float) else 0.0
+        return order.index(row["decision"]), not row["urgent"], -p_refer
+
+    return sorted(rows, key=priority)
+
+
+def list_rows(photographs: Sequence[Photograph], by: By, models: Sequence[str]) -> list[Row]:
+    """A row for each file and model, or for each eye or whole of a visit.
+
+    A file that is no picture keeps a row of its own, without a decision.
+    """
+    if by == "photo":
+        return [row.as_row() for photograph in photographs for row in photograph.rows()]
+    pictures = [each for each in photographs if not _is_clutter(each)]
+    rows = []
+    for visit in find_visits(pictures):
+        rows += _eye_rows(visit, models) if by == "eye" else [_patient_row(visit, models)]
+    for file in filter(_is_clutter, photographs):
+        names = ["eye", *_named("label", models)] if by == "eye" else _side_columns(models)
+        row = dict.fromkeys(["patient", *names]) | _outcome(Decision("retake"), [], [file], models)
+        rows.append(row | {"decision": None, "urgent": None, "reason": file.results[0].reason})
+    return by_priority(rows)
+
+
+def highest_p_refer(photographs: Iterable[Photograph]) -> float | None:
+    found = (result.p_refer for each in photographs for result in each.results)
+    return max((p_refer for p_refer in found if p_refer is not None), default=None)
+
+
+def worst_label(graded: Sequence[Result]) -> int | str | None:
+    """The highest grade, or else each class or finding for which a photograph was referred."""
+    labels = [result.label for result in graded]
+    grades = [label for label in labels if isinstance(label, int)]
+    if grades or not graded:
+        return max(grades, default=None)
+    named = {name for r in graded if r.decision == "refer" for name in str(r.label).split(";")}
+    return ";".join(name for name in graded[0].probabilities if name in named) or labels[0]
+
+
+def _is_clutter(photograph: Photograph) -> bool:
+    return any(result.status == "skipped" for result in photograph.results)
+
+
+def _patient_row(visit: Visit, models: Sequence[str]) -> Row:
+    labels = [_label(visit.eyes[side].photographs, model) for model in models for side in SIDES]
+    counted = [each for eye in visit.eyes.values() for each in eye.photographs]
+    return (
+        {"patient": visit.patient.id if visit.patient else None}
+        | dict(zip(_side_columns(models), labels, strict=True))
+        | _outcome(visit.decision, counted, visit.photographs, models)
+        | {"date": visit.date}
+    )
+
+
+def _eye_rows(visit: Visit, models: Sequence[str]) -> list[Row]:
+    rows = []
+    for side, eye in visit.eyes.items():
+        if eye.photographs or eye.decision.kind == "refer":
+            own = [each for each in visit.photographs if each.tags.eye == side]
+            labels = [_label(eye.photographs, model) for model in models]
+            rows.append(
+                {"patient": visit.patient.id if visit.patient else None, "eye": side}
+                | dict(zip(_named("label", models), labels, strict=True))
+                | _outcome(visit.decision_for(side), eye.photographs, own, models)
+                | {"date": visit.date}
+            )
+    return rows
+
+
+def _outcome(
+    decision: Decision,
+    counted: Sequence[Photograph],
+    photographs: Sequence[Photograph],
+    models: Sequence[str],
+) -> Row:
+    paths = [each.path for each in photographs if each.results]
+    return {
+        "p_refer": highest_p_refer(counted),
+        "decision": decision.kind,
+        "urgent": decision.urgent,
+        "reason": decision.reason,
+        "photographs": len(paths),
+        "path": ";".join(paths) or None,
+        "model": ";".join(models),
+        "date": None,
+    }
+
+
+def _label(photographs: Iterable[Photograph], model: str) -> int | str | None:
+    results = (result for each in photographs for result in each.results)
+    return worst_label([r for r in results if r.model == model and r.status == "graded"])
+
+
+def _side_columns(models: Sequence[str]) -> list[str]:
+    by_side = [_named(side, models) for side in SIDES]
+    return [column for pair in zip(*by_side, strict=True) for column in pair]
+
+
+def _named(column: str, models: Sequence[str]) -> list[str]:
+    """The column of each model: the first has the bare name, and the others add their own."""
+    names = [model.rpartition("@")[0] for model in models]
+    distinct = [name if names.count(name) == 1 else models[i] for i, name in enumerate(names)]
+    return [column, *(f"{column}_{name}" for name in distinct[1:])]

@@ -1,0 +1,132 @@
+"""The way of one photograph: decoded, cropped and gated once, however many models look at it."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from retigrade.errors import NotFundusError, RetigradeError, UnreadablePhotoError
+from retigrade.grading.findings import Findings
+from retigrade.grading.gate import Gate, Verdict
+from retigrade.grading.model import Model
+from retigrade.grading.result import Result, Status
+from retigrade.grading.runtime import Outputs
+from retigrade.photos import from_array, is_picture
+from retigrade.retina import Crop, NoFieldOfViewError, Retina, find_retina, fingerprint, read_retina
+
+Photo = str | os.PathLike[str] | np.ndarray
+Change = Callable[[Crop], Crop]
+
+# Blue over red. Photographs from bluish cameras stay below this; swapped channels go far above.
+_MAX_BLUE = 1.5
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One model's result, with what was computed on the way to it."""
+
+    result: Result
+    findings: Findings
+    retina: Retina | None = None
+    crop: Crop | None = None
+    outputs: Outputs | None = None  # of a batch of one
+
+    @property
+    def logits(self) -> np.ndarray | None:
+        return None if self.outputs is None else self.outputs.logits[0]
+
+
+class Pipeline:
+    def __init__(self, models: Sequence[Model]) -> None:
+        if not models:
+            raise RetigradeError('No model was given. Load one, as with retigrade.load("dr").')
+        self.models = list({model.settings: model for model in models}.values())
+        self.identity = ";".join(model.identity for model in self.models)
+        settings = " ".join(model.settings for model in self.models)
+        self.settings = hashlib.sha256(settings.encode()).hexdigest()
+        # Models that were loaded apart hold a gate each. Gates that are set alike judge once.
+        self._gates = {_key(model.gate): model.gate for model in self.models if model.gate}
+        self._sizes = {model.runtime.size for model in self.models}
+        self._sizes |= {gate.size for gate in self._gates.values()}
+
+    def grade(self, photo: Photo, change: Change | None = None) -> tuple[Result, ...]:
+        """What the pixels alone say, for each model."""
+        return tuple(reading.result for reading in self.read(photo, change))
+
+    def read(
+        self,
+        photo: Photo,
+        change: Change | None = None,
+        *,
+        evidence: bool = False,
+        only: Sequence[Model] | None = None,
+    ) -> list[Reading]:
+        """A reading for each model, or `only` for some. `change` acts on every crop."""
+        photo = photo if isinstance(photo, np.ndarray) else os.fspath(photo)
+        path = photo if isinstance(photo, str) else None
+        models = self.models if only is None else only
+        if path is not None and not is_picture(Path(path)):
+            return _unseen(models, path, "skipped", "the file is not a picture")
+        try:
+            retina, crops = cropped(photo, sorted(self._sizes))
+        except NotFundusError as error:
+            return _unseen(models, path, "not_fundus", str(error))
+        except UnreadablePhotoError as error:
+            return _unseen(models, path, "unreadable", str(error))
+        except NoFieldOfViewError as error:
+            return _unseen(models, path, "ungradable", str(error))
+        mark = fingerprint(crops[min(crops)])
+        if change:
+            crops = {size: change(crop) for size, crop in crops.items()}
+
+        @cache
+        def verdict_of(key: tuple[str, float]) -> Verdict:
+            gate = self._gates[key]
+            return gate.judge(crops[gate.size])
+
+        readings = []
+        for model in models:
+            verdict = verdict_of(_key(model.gate)) if model.gate else Verdict("graded")
+            crop, outputs, findings = crops[model.runtime.size], None, Findings(verdict)
+            if verdict.status != "not_fundus":
+                outputs = model.runtime.run([crop], evidence=evidence)
+                findings = model.findings(verdict, crop, outputs)
+            result = replace(model.result(path, findings), fingerprint=mark)
+            readings.append(Reading(result, findings, retina, crop, outputs))
+        return readings
+
+
+def cropped(photo: str | np.ndarray, sizes: Sequence[int]) -> tuple[Retina, dict[int, Crop]]:
+    if isinstance(photo, str):
+        retina = read_retina(Path(photo), max(sizes))
+    else:
+        retina = find_retina(from_array(photo))
+    crops = {size: retina.crop(size) for size in sizes}
+    if isinstance(photo, np.ndarray):
+        red, _, blue = crops[min(sizes)].pixels.sum(axis=(0, 1))
+        if blue > _MAX_BLUE * red:
+            raise RetigradeError(
+                "This array is far more blue than red, so it seems to be in OpenCV's BGR order. "
+                "Pass array[..., ::-1], or the file's path."
+            )
+    return retina, crops
+
+
+def _key(gate: Gate) -> tuple[str, float]:
+    return gate.folder.checksum, gate.min_quality
+
+
+def _unseen(
+    models: Sequence[Model], path: str | None, status: Status, reason: str
+) -> list[Reading]:
+    """For a file in which no retina was found."""
+    readings = []
+    for model in models:
+        quality = 0.0 if model.gate and status == "ungradable" else None
+        findings = Findings(Verdict(status, quality, reason))
+        readings.append(Reading(model.result(path, findings), findings))
+    return readings
