@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from retigrade.errors import RetigradeError, listing
 from retigrade.files import sha256
-from retigrade.grading import Grader
+from retigrade.grading import Grader, Pipeline
 from retigrade.photos import Tags, is_picture
 from retigrade.review.folder import Folder, stamp_of
 from retigrade.review.naming import Naming, new_photograph
@@ -177,7 +177,7 @@ class Intake:
         if content is None:
             self._clutter[path] = stamp
             return
-        result = replace(self._grader.grade_one(str(file)), path=None)
+        result = replace(Pipeline([self._grader]).grade(file)[0], path=None)
         photograph = new_photograph(file, path, stamp, content, tags, self._grader, result)
         if stamp_of(file) == stamp:
             with self._record.writing() as record:
@@ -222,7 +222,7 @@ class Intake:
             return
         try:
             file = self._folder.locate(photograph)
-            result = replace(self._grader.grade_one(str(file)), path=None)
+            result = replace(Pipeline([self._grader]).grade(file)[0], path=None)
             self._folder.locate(photograph)
         except NotFoundError:
             return

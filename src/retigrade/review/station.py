@@ -7,7 +7,7 @@ from pathlib import Path
 
 from retigrade.errors import RetigradeError, UnreadablePhotoError
 from retigrade.files import replacing, sha256
-from retigrade.grading import Grader
+from retigrade.grading import Grader, Pipeline
 from retigrade.photos import read_photo
 from retigrade.review.folder import Folder, stamp_of
 from retigrade.review.intake import Intake
@@ -55,7 +55,7 @@ class Station:
 
     def drop(self, upload: Path) -> Photograph:
         """Keep a copy beside the record. The same file again is the same photograph."""
-        result = replace(self.grader.grade_one(str(upload)), path=None)
+        result = replace(Pipeline([self.grader]).grade(upload)[0], path=None)
         if result.status in ("skipped", "unreadable"):
             raise RetigradeError(f"Not added: {result.reason}.")
         content = sha256(upload)

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from retigrade.grading.patients import summarise
+from retigrade import grading
+from retigrade.grading.lists import list_rows
+from retigrade.photos import Tags
 from retigrade.review.photograph import Photograph
 
 Outcome = Literal["urgent", "refer", "retake", "blinded", "incomplete", "no_refer"]
@@ -30,9 +32,12 @@ class Summary:
 
 
 def summary_of(photographs: Sequence[Photograph]) -> Summary:
-    results = [photograph.standing() for photograph in photographs]
+    results = [
+        grading.Photograph(path=str(p.id), tags=Tags("-", p.eye), results=(p.standing(),))
+        for p in photographs
+    ]
     blinded = {photograph.eye for photograph in photographs if photograph.blinded}
-    whole: dict[str, Any] = summarise(results, "patient")[0]
+    whole: dict[str, Any] = list_rows(results, "patient", [""])[0]
     return Summary(
         patient=photographs[0].patient,
         date=photographs[0].date,
@@ -46,7 +51,7 @@ def summary_of(photographs: Sequence[Photograph]) -> Summary:
                 "label": row["label"],
                 "outcome": _outcome(row, row["eye"] in blinded),
             }
-            for row in summarise(results, "eye")
+            for row in list_rows(results, "eye", [""])
         },
         photographs=len(photographs),
         reviewed=sum(photograph.review is not None for photograph in photographs),
