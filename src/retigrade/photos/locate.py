@@ -266,4 +266,4 @@ def _without_zeros(name: str) -> str:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", name).casefold().strip()  # as a table's cells are

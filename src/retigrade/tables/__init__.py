@@ -6,11 +6,17 @@ from retigrade.tables.columns import (
     find_roles,
     missing_column,
     only_column,
+    paired_columns,
 )
+from retigrade.tables.dates import Dates, read_dates
+from retigrade.tables.formulas import unguarded
 from retigrade.tables.read import Row, Table, header_key, read_table
-from retigrade.tables.write import check_output, write_table
+from retigrade.tables.totals import without_totals
+from retigrade.tables.write import FileInUseError, check_output, write_table
 
 __all__ = [
+    "Dates",
+    "FileInUseError",
     "Row",
     "Table",
     "check_output",
@@ -20,6 +26,10 @@ __all__ = [
     "header_key",
     "missing_column",
     "only_column",
+    "paired_columns",
+    "read_dates",
     "read_table",
+    "unguarded",
+    "without_totals",
     "write_table",
 ]

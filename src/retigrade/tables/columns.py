@@ -1,6 +1,8 @@
 """The names that a column goes by, in label tables and rosters alike."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from retigrade.errors import RetigradeError
@@ -33,9 +35,23 @@ _NAMES: dict[str, tuple[tuple[str, ...], ...]] = {
         ),
     ),
     "eye": (("eye",), ("side", "laterality", "eyeside")),
+    # Of the examination. A birth date is none of these.
+    "date": (
+        ("date",),
+        (
+            *("examdate", "examinationdate", "dateofexam", "dateofexamination"),
+            *("visitdate", "dateofvisit", "screeningdate", "dateofscreening", "studydate"),
+        ),
+        (
+            *("acquisitiondate", "capturedate", "photodate", "imagedate", "datetaken"),
+            *("datetime", "dateandtime", "appointmentdate", "clinicdate", "examined"),
+        ),
+    ),
     "group": (("group",), ("groupid",)),
     "split": (("split",),),
 }
+# How to fill a column in, as in `Date (dd/mm/yyyy)`, `Eye (L/R)` and `Grade [0-4]`.
+_HINT = re.compile(r"[(\[]\w{1,5}(?: ?[-/.] ?\w{1,5}){1,2}[)\]]$")
 
 
 def columns_named(header: Sequence[str], name: str) -> list[int]:
@@ -44,9 +60,31 @@ def columns_named(header: Sequence[str], name: str) -> list[int]:
 
 def columns_for(header: Sequence[str], role: str) -> list[int]:
     """The positions of the columns that may hold `role`. More than one is a tie."""
-    keys = [header_key(cell) for cell in header]
-    tiers = ([i for i, key in enumerate(keys) if key in names] for names in _NAMES[role])
+    plain = [header_key(cell) for cell in header]
+    unhinted = [header_key(_HINT.sub("", cell)) for cell in header]
+    tiers = (
+        [i for i, key in enumerate(keys) if key in names]
+        for keys in (plain, unhinted)
+        for names in _NAMES[role]
+    )
     return next(filter(None, tiers), [])
+
+
+def paired_columns(
+    header: Sequence[str], eye_words: Mapping[str, str]
+) -> dict[str, dict[str, int]]:
+    """The columns that each eye has: by their name without the eye, the position for each eye.
+
+    `Left-Fundus` and `Right-Fundus` are `fundus`. `OS` and `OD` alone have the empty name.
+    """
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for place, cell in enumerate(header):
+        words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).casefold())
+        eyes = [word for word in words if word in eye_words]
+        if len(eyes) == 1:
+            rest = " ".join(word for word in words if word not in (*eyes, "eye"))
+            found[rest][eye_words[eyes[0]]] = place
+    return {name: places for name, places in found.items() if len(places) == 2}
 
 
 def only_column(
