@@ -14,6 +14,7 @@ from retigrade.evaluation.answers import Answers
 from retigrade.evaluation.cautions import of_threshold
 from retigrade.evaluation.fitting import answered_by, fit
 from retigrade.evaluation.shifts import SHIFTS
+from retigrade.grading import Pipeline
 from retigrade.models import open_model
 from retigrade.retina import crop_retina
 
@@ -95,7 +96,7 @@ def test_shifts_are_scored_on_the_changed_photographs(run, tmp_path):
     found = evaluate(run / "split.csv", tmp_path, model=run, split="test", gate=False, shifts=True)
     rows = [row for row in read_csv(run / "split.csv") if row["split"] == "test"]
     grader, darken = retigrade.load(run, gate=False), SHIFTS["exposure"].change
-    dark = [grader.grade_one(row["path"], lambda crop: darken(crop, -4, 0)) for row in rows]
+    dark = [Pipeline([grader]).grade(row["path"], lambda c: darken(c, -4, 0))[0] for row in rows]
     errors = [
         (r.p_refer - (int(row["label"]) >= 2)) ** 2 for r, row in zip(dark, rows, strict=True)
     ]

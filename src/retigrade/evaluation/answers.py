@@ -10,7 +10,7 @@ from retigrade.datasets import Example, link_groups
 from retigrade.errors import listing
 from retigrade.evaluation.prediction_file import PredictionFile
 from retigrade.evaluation.reference import Reference
-from retigrade.grading import Grader, Result, overlapped
+from retigrade.grading import Grader, Pipeline, Result, overlapped
 from retigrade.models import Task
 from retigrade.photos import read_tags
 from retigrade.reporter import Reporter
@@ -39,7 +39,7 @@ class Answers:
 def ask_model(grader: Grader, reference: Reference, reporter: Reporter) -> Answers:
     results, logits, fingerprints = [], {}, {}
     paths = [example.path for example in reference.examples]
-    for i, reading in enumerate(overlapped(grader.read, paths)):
+    for i, (reading,) in enumerate(overlapped(Pipeline([grader]).read, paths)):
         result = reading.result.with_tags(read_tags(paths[i]))
         if result.status == "skipped":  # its label says that it should be a photograph
             result = replace(result, status="unreadable", decision="retake")

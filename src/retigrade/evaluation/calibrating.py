@@ -19,7 +19,7 @@ from retigrade.evaluation.evaluating import names_of
 from retigrade.evaluation.fitting import answered_by, fit
 from retigrade.evaluation.reference import read_reference
 from retigrade.grading import load
-from retigrade.grading.patients import By
+from retigrade.grading.lists import By
 from retigrade.models import (
     DESCRIPTION_FILE,
     GRAPH_FILE,

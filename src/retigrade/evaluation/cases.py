@@ -1,7 +1,7 @@
 """What is scored: photographs, or the eyes or patients that they add up to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,10 +10,10 @@ from retigrade.errors import RetigradeError, listing
 from retigrade.evaluation.answers import Answers
 from retigrade.evaluation.predictions import Predictions
 from retigrade.evaluation.scales import predictions_from
-from retigrade.grading import Result
-from retigrade.grading.patients import By, summarise
+from retigrade.grading import Photograph, Result
+from retigrade.grading.lists import By, list_rows
 from retigrade.models import Task
-from retigrade.photos import lookalike_key
+from retigrade.photos import Tags
 from retigrade.reporter import Reporter
 
 UNITS = {"photo": "photographs", "eye": "eyes", "patient": "patients"}
@@ -60,14 +60,16 @@ def gather(answers: Answers, task: Task, by: By) -> Cases:
         return Cases(names, [[i] for i in range(len(names))], decisions, photos)
     # The decisions are those of `grade --by`. A photograph's number stands in for its path.
     numbered = [
-        replace(r, path=str(i), model="", patient=f"{e.source}/{lookalike_key(e.patient)}")
-        if _is_placed(e, by)
-        else replace(r, path=str(i), model="", patient=None)
+        Photograph(
+            path=str(i),
+            tags=Tags(e.patient if _is_placed(e, by) else None, r.eye, issuer=e.source),
+            results=(r,),
+        )
         for i, (e, r) in enumerate(zip(examples, results, strict=True))
     ]
     units = sorted(
-        (list(map(int, str(row["path"]).split(";"))), str(row["decision"]))
-        for row in summarise(numbered, by)
+        (sorted(map(int, str(row["path"]).split(";"))), str(row["decision"]))
+        for row in list_rows(numbered, by, [""])
     )
     members, decisions, graded = [own for own, _ in units], [], []
     for own, decision in units:

@@ -21,7 +21,7 @@ from retigrade.evaluation.shifts import score_shifts
 from retigrade.evaluation.subgroups import divide, levels_of
 from retigrade.files import sha256
 from retigrade.grading import Grader, load
-from retigrade.grading.patients import By
+from retigrade.grading.lists import By
 from retigrade.models import Kind
 from retigrade.reporter import LogReporter, Reporter
 from retigrade.tables import check_output

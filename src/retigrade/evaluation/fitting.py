@@ -13,7 +13,7 @@ from retigrade.evaluation.cases import UNITS, gather
 from retigrade.evaluation.scales import on_scale, only_referral
 from retigrade.grading import calibrated, decide
 from retigrade.grading.decisions import spelt_label
-from retigrade.grading.patients import By
+from retigrade.grading.lists import By
 from retigrade.models import Calibration, Description, Estimate, Task, Thresholds
 
 # With 20 positives, a threshold for 90% gives from 74% to 99% in 19 of 20 such clinics.

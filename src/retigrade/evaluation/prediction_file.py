@@ -28,17 +28,16 @@ class PredictionFile:
 
 
 class PredictionIndex(PhotoIndex):
-    """Finds a label's name among predictions as it would among files, with two differences."""
+    """Finds a label's name among predictions as it would among files. They may be bare ids."""
 
-    def find(self, name: str, in_its_folder: bool = False) -> list[Path]:
-        typed, found = as_path(name), super().find(name, in_its_folder)
-        if not found and typed.suffix.lower() in PICTURE_SUFFIXES:  # they may be bare ids
-            bare = super().find(str(typed.with_suffix("")), in_its_folder)
-            found = [path for path in bare if path.suffix.lower() not in PICTURE_SUFFIXES]
-        # `17/left.jpg` has no prediction. It is not a tie between all other patients' `left.jpg`.
-        if len(found) > 1 and typed.parent.name and not self.has_folder_of(name):
-            return []
-        return found
+    on_disk = False
+
+    def find(self, name: str) -> list[Path]:
+        typed, found = as_path(name), super().find(name)
+        if found or typed.suffix.lower() not in PICTURE_SUFFIXES:
+            return found
+        bare = super().find(str(typed.with_suffix("")))
+        return [path for path in bare if path.suffix.lower() not in PICTURE_SUFFIXES]
 
 
 def read_predictions(path: Path, labelling: Labelling) -> PredictionFile:

@@ -9,8 +9,8 @@ import numpy as np
 from retigrade.evaluation.answers import Answers
 from retigrade.evaluation.bootstrap import Scores, score
 from retigrade.evaluation.cases import gather
-from retigrade.grading import Grader
-from retigrade.grading.patients import By
+from retigrade.grading import Grader, Pipeline
+from retigrade.grading.lists import By
 from retigrade.models import Task
 from retigrade.reporter import Reporter
 from retigrade.retina import Crop, perturb_low_frequencies
@@ -54,6 +54,7 @@ def score_shifts(
     grader: Grader, answers: Answers, clean: Scores, task: Task, by: By, reporter: Reporter
 ) -> dict[str, dict[float, Scores]]:
     curves: dict[str, dict[float, Scores]] = {name: {} for name in SHIFTS}
+    pipeline = Pipeline([grader])
     done, total = 0, len(answers.results) * sum(len(each.levels) - 1 for each in SHIFTS.values())
     for name, shift in SHIFTS.items():
         for level in shift.levels:
@@ -63,7 +64,7 @@ def score_shifts(
             results = []
             for i, result in enumerate(answers.results):
                 if i in answers.fingerprints:  # the others have no crop to change
-                    changed = grader.grade_one(str(result.path), partial(_apply, shift, level, i))
+                    (changed,) = pipeline.grade(str(result.path), partial(_apply, shift, level, i))
                     result = replace(changed, patient=result.patient, eye=result.eye)
                 results.append(result)
                 reporter.progress("Grading under shifts", done := done + 1, total)
