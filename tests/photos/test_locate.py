@@ -31,6 +31,7 @@ def tree(folder, *names):
         ("417", "/data/00417.jpg"),
         ("0", "/data/000.jpg"),
         ("b.v2", "/data/b.v2.tif"),
+        ("a\N{NO-BREAK SPACE}b.jpg", "/data/ a b.jpg"),
         ("Zoe\N{COMBINING DIAERESIS}/1.jpg", "/data/Zoë/1.jpg"),
         (".\\p1\\Visit1\\left", "/data/P1/visit1/left.png"),
         ("../exports/1.jpg", "/data/exports/1.jpg"),

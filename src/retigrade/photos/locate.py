@@ -266,4 +266,5 @@ def _without_zeros(name: str) -> str:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold().strip()  # as a table's cells are
+    """Alike for what looks alike in a cell, such as a space and a no-break space."""
+    return unicodedata.normalize("NFKC", name).casefold().strip()

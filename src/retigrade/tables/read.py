@@ -13,7 +13,10 @@ from retigrade.tables import workbook
 from retigrade.tables.formulas import unguarded
 
 MAX_BYTES = 200_000_000
-_RARE = ("cp1258",)  # Vietnamese, for which a few Western accents are easily taken
+# A few Western accents are easily taken for Vietnamese, and plain ASCII for the other two.
+_RARE = ("cp1258", "hz", "utf-7")
+# Fixed-width exports pad with NUL, and joined files keep each one's byte-order mark.
+_PADDING = " \0\N{ZERO WIDTH NO-BREAK SPACE}\N{ZERO WIDTH SPACE}"
 _HEADER_WITHIN = 30  # rows
 
 
@@ -102,7 +105,7 @@ def _splittings(path: Path) -> Iterator[_Reading]:
         try:
             # Strict, or a quotation mark that is never closed would swallow the rows below it.
             for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
-                rows[len(rows) + 1] = [unguarded(cell.strip()) for cell in cells]
+                rows[len(rows) + 1] = [unguarded(cell.strip(_PADDING).strip()) for cell in cells]
         except csv.Error as error:
             fault = f"cannot be read from row {len(rows) + 1}: {error}"
         yield _Reading(rows, fault)

@@ -23,9 +23,11 @@ _UNIT = re.compile(
 def without_totals(table: Table) -> tuple[Table, list[str]]:
     """The table less its total rows and a row of units, and a note that names each of them."""
     names = columns_for(table.header, "image")
+    # Where the second row looks the same, such cells are this table's data.
+    has_units = [_is_units(row) for row in table.rows[:2]] == [True, False]
     kept, notes = [], []
     for place, row in enumerate(table.rows):
-        if place == 0 and _is_units(row):
+        if place == 0 and has_units:
             notes.append(f"row {row.number} was left out as a row of units")
         elif _is_total(row, names):
             notes.append(f"row {row.number} was left out as a total")
