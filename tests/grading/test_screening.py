@@ -14,7 +14,7 @@ import pytest
 from synthetic import dicom_of, draw_retina, read_csv, save, write_csv
 
 import retigrade
-from retigrade.grading import Grader, Runtime
+from retigrade.grading import Pipeline, Runtime
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_a_killed_run_keeps_its_finished_rows(day, monkeypatch):
     for file in day.iterdir():
         if f"day/{file.name}" not in {row["path"] for row in finished}:
             file.unlink()
-    monkeypatch.setattr(Grader, "read", Mock(side_effect=AssertionError))
+    monkeypatch.setattr(Pipeline, "read", Mock(side_effect=AssertionError))
     retigrade.screen("day", retigrade.load(gate=False), output=output)
     assert read_csv(output) == finished
 
