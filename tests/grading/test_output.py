@@ -1,10 +1,14 @@
 """The list that `grade -o` writes, and its ledger."""
 
+import itertools
 import json
 import shutil
 import sqlite3
+import time
 from contextlib import closing
+from pathlib import Path
 
+import openpyxl
 import pytest
 from synthetic import ROOT, draw_retina, read_csv, save
 
@@ -67,6 +71,26 @@ def test_a_second_run_on_one_output_is_refused(quick, day):
     with open_ledger(output), pytest.raises(RetigradeError, match="Another run is writing"):
         retigrade.screen("day", quick, output=output)
     assert not output.exists()
+
+
+def test_a_list_that_is_open_in_excel_costs_no_work(quick, day, monkeypatch):
+    output = day.parent / "list.xlsx"
+    retigrade.screen("day", quick, output=output)
+    before = output.read_bytes()
+    save(day / "new.png", draw_retina(9))
+
+    def as_on_windows(draft, target, replace=Path.replace):
+        if target == output:
+            raise PermissionError(13, "Access is denied")
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    monkeypatch.setattr(time, "monotonic", itertools.count(0, 100).__next__)  # it writes often
+    with pytest.raises(RetigradeError, match=r"open in another program.*list\.new-"):
+        retigrade.screen("day", quick, output=output)
+    (beside,) = day.parent.glob("list.new-*.xlsx")
+    assert openpyxl.load_workbook(beside).active.max_row == 4
+    assert output.read_bytes() == before
 
 
 def test_a_file_that_leaves_the_folder_leaves_the_ledger(quick, day):

@@ -9,6 +9,7 @@ import sys
 import time
 from unittest.mock import Mock
 
+import numpy as np
 import openpyxl
 import pytest
 from synthetic import dicom_of, draw_retina, read_csv, save, write_csv
@@ -112,7 +113,7 @@ def test_dicom_patients_reach_excel_as_text_with_referrals_first(cli, demo, tmp_
         ("a", "00417", "L", small),
         ("b", "00417", "R", small[:, ::-1]),
         ("c", "=1+1", "L", small * 0),
-        ("d", "x", "R", small),
+        ("d", "x", "R", np.rot90(small, 2)),
     ]:
         dataset = dicom_of(pixels, PatientID=patient, ImageLaterality=eye)
         dataset.save_as(tmp_path / f"{name}.dcm", enforce_file_format=True)

@@ -118,6 +118,14 @@ def test_an_undated_photograph_is_not_cleared_by_a_dated_one():
     assert by_date(shots) == {on(0): "no_refer", None: "retake"}
 
 
+def test_guessed_dates_make_visits_of_their_own():
+    dated = [shot("clear", "left", 0), shot("failed", "right", 0)]
+    guessed = [shot("clear", "right", 1, date_guessed=True)]
+    assert by_date(dated + guessed) == {on(0): "retake", on(1): "incomplete"}
+    guessed.append(shot("clear", "left", 8, date_guessed=True))
+    assert by_date(dated + guessed) == {on(0): "retake", on(1): "no_refer"}
+
+
 @pytest.mark.parametrize("first", ["failed", "missing", "damaged"])
 def test_a_retake_completes_the_visit_that_asked_for_it(first):
     shots = [shot("urgent", "left", 0), shot(first, "right", 0), shot("clear", "right", 7)]
@@ -164,6 +172,12 @@ def test_a_patient_with_one_eye_is_not_recalled_for_ever():
     recorded = [shot("clear", "left", 0, other_eye_absent=True), shot("clear", "left", 365)]
     assert by_date(recorded) == {on(0): "no_refer", on(365): "no_refer"}
     assert by_date([shot("failed", "left", 0, other_eye_absent=True)]) == {on(0): "retake"}
+    both = [shot("failed", side, 0, other_eye_absent=True) for side in ("left", "right")]
+    assert by_date(both) == {on(0): "retake"}
+    assert (
+        by_date([recorded[0], shot("failed", "right", 99, other_eye_absent=True)])[on(99)]
+        == "retake"
+    )
 
 
 @pytest.mark.parametrize("side", ["left", None])

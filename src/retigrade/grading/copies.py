@@ -14,6 +14,7 @@ class _Filing(NamedTuple):
     patient: Patient
     eye: str | None
     date: str | None
+    date_guessed: bool
 
 
 def mark_copies(photographs: Sequence[Photograph]) -> list[Photograph]:
@@ -28,7 +29,9 @@ def mark_copies(photographs: Sequence[Photograph]) -> list[Photograph]:
     for i in sorted(range(len(photographs)), key=lambda i: photographs[i].path):
         photograph, patient = photographs[i], patients[i]
         if patient and photograph.graded and (fingerprint := photograph.fingerprint):
-            filing = _Filing(patient, photograph.tags.eye, photograph.tags.date)
+            filing = _Filing(
+                patient, photograph.tags.eye, photograph.tags.date, photograph.date_guessed
+            )
             own[i] = (fingerprint, filing)
             filed[fingerprint].setdefault(filing, photograph.path)
     copies = group_copies(filed)
@@ -50,6 +53,7 @@ def _clash(own: _Filing, other: _Filing) -> str | None:
         return f"under another patient, {other.patient.id}"
     if own.eye and other.eye and own.eye != other.eye:
         return f"for the {other.eye} eye too"
-    if own.date and other.date and other.date < own.date:
+    comparable = own.date_guessed == other.date_guessed
+    if comparable and own.date and other.date and other.date < own.date:
         return f"for {other.date} already"
     return None

@@ -44,12 +44,13 @@ def decide_eye(photographs: Sequence[Photograph], absent: bool = False) -> Eye:
 
 
 def awaits_retake(photograph: Photograph, sound: Sequence[Photograph]) -> bool:
-    """Only a photograph that came after the request, or is of a later day, answers it."""
+    """Only another picture that came after the request, or is of a later day, answers it."""
     asked = photograph.review.retake_asked if photograph.review else None
     if asked is None:
         return False
     request = (photograph.tags.date or "", asked)
-    return not any((each.tags.date or "", each.arrival) > request for each in sound)
+    later = [each for each in sound if (each.tags.date or "", each.arrival) > request]
+    return all(each.fingerprint and each.fingerprint == photograph.fingerprint for each in later)
 
 
 def _referral(referrals: Sequence[Decision], photographs: Sequence[Photograph]) -> Decision:

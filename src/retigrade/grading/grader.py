@@ -11,7 +11,7 @@ from retigrade.grading.evidence import evidence_map
 from retigrade.grading.gate import Gate
 from retigrade.grading.model import Model
 from retigrade.grading.overlap import overlapped
-from retigrade.grading.pipeline import Change, Photo, Pipeline, Reading, cropped
+from retigrade.grading.pipeline import Photo, Pipeline, cropped
 from retigrade.grading.result import Result
 from retigrade.grading.runtime import Outputs
 from retigrade.models import open_model
@@ -43,12 +43,6 @@ class Grader(Model):
         name = photo if isinstance(photo, str) else "The array"
         seen = self._ungated(photo, f"{name} has no map", evidence=True)
         return evidence_map(*seen, self.folder.description)
-
-    def read(self, photo: Photo, change: Change | None = None) -> Reading:
-        return Pipeline([self]).read(photo, change)[0]
-
-    def grade_one(self, photo: Photo, change: Change | None = None) -> Result:
-        return self.read(photo, change).result
 
     def _ungated(
         self, photo: str | np.ndarray, failure: str, evidence: bool

@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from retigrade.errors import RetigradeError
@@ -21,10 +21,16 @@ CREATE TABLE IF NOT EXISTS results (
     sha256 TEXT, settings TEXT, result TEXT, PRIMARY KEY (sha256, settings)
 );
 CREATE TABLE IF NOT EXISTS last_run (settings TEXT PRIMARY KEY, model TEXT);
-CREATE TABLE IF NOT EXISTS patients (sha256 TEXT PRIMARY KEY, patient TEXT);
+CREATE TABLE IF NOT EXISTS patients (sha256 TEXT PRIMARY KEY, patient TEXT, roster INTEGER);
 CREATE TABLE IF NOT EXISTS written (name BLOB PRIMARY KEY, sha256 TEXT);
 PRAGMA user_version = {FORMAT_VERSION};
 """
+
+
+@dataclass(frozen=True)
+class Listing:
+    patient: str
+    roster: int  # the same for all that one run's roster listed
 
 
 class Ledger:
@@ -66,13 +72,17 @@ class Ledger:
             stored = json.dumps(asdict(replace(result, path=None)))
             self._store("REPLACE INTO results VALUES (?, ?, ?)", content, settings, stored)
 
-    def patients(self) -> dict[str, str]:
+    def listings(self) -> dict[str, Listing]:
         """Whose each content was by the rosters of earlier runs."""
-        return dict(self._database.execute("SELECT sha256, patient FROM patients"))
+        rows = self._database.execute("SELECT sha256, patient, roster FROM patients")
+        return {content: Listing(patient, roster) for content, patient, roster in rows}
 
     def note_patients(self, patients: Mapping[str, str]) -> None:
+        """Those of this run's roster, by content."""
+        (last,) = self._database.execute("SELECT coalesce(max(roster), 0) FROM patients").fetchone()
+        rows = ((content, patient, last + 1) for content, patient in patients.items())
         with self._database:
-            self._database.executemany("REPLACE INTO patients VALUES (?, ?)", patients.items())
+            self._database.executemany("REPLACE INTO patients VALUES (?, ?, ?)", rows)
 
     def wrote(self, output: Path) -> bool:
         """Whether the file is exactly as a run left it."""

@@ -34,6 +34,7 @@ class Photograph:
     review: Review | None = None
     dispute: Dispute | None = None  # its visit cannot be cleared
     copy: str | None = None  # where else the same picture is filed; it clears no eye
+    date_guessed: bool = False  # then the date is only the day on which it reached a station
     arrival: int = 0  # its place in a record's order of events
     other_eye_absent: bool = False  # as a grader has recorded
 
@@ -55,6 +56,10 @@ class Photograph:
         return next((result.fingerprint for result in self.results if result.fingerprint), None)
 
     @property
+    def known_date(self) -> str | None:
+        return None if self.date_guessed else self.tags.date
+
+    @property
     def doubt(self) -> str | None:
         return self.dispute.reason if self.dispute else self.copy
 
@@ -66,7 +71,8 @@ class Photograph:
         else:
             said = [_decision_of(result) for result in self.results]
         if not said:
-            return Decision("incomplete", f"its photograph {self.path} was not found")
+            name = f"its photograph {self.path}" if self.path else "its photograph"
+            return Decision("incomplete", f"{name} was not found")
         kind = gravest(said)
         if kind == "no_refer" and self.doubt:
             return Decision("incomplete", self.doubt)

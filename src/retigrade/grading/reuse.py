@@ -4,39 +4,43 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from retigrade.grading.identity import Identities
+from retigrade.grading.ledger import Ledger
 from retigrade.grading.photograph import Dispute
 
 
 def keep_patients(
-    identities: Identities, contents: Mapping[str, str], earlier: Mapping[str, str]
+    identities: Identities, contents: Mapping[str, str], ledger: Ledger
 ) -> Identities:
-    """`contents` are checksums by file, and `earlier` the patients of earlier runs by checksum.
+    """A photograph keeps the patient that an earlier roster gave it, unless that was corrected.
 
-    A corrected roster still agrees with the earlier one somewhere, and is followed. One that gives
-    every known photograph to somebody else is another day's, as cameras restart their counters.
+    A corrected roster still agrees with the earlier one somewhere. One that gives all its
+    photographs to other people is another day's, as cameras restart their counters.
     """
-    former = {
-        file: earlier[content]
-        for file in identities.listed
-        if (content := contents.get(file)) in earlier and content
-    }
-    if not former or any(identities.listed[file] == former[file] for file in former):
+    listed = {file: patient for file, patient in identities.listed.items() if file in contents}
+    earlier = ledger.listings()
+    known = {file: earlier[contents[file]] for file in listed if contents[file] in earlier}
+    corrected = {was.roster for file, was in known.items() if was.patient == listed[file]}
+    reused = {file: was.patient for file, was in known.items() if was.roster not in corrected}
+    ledger.note_patients({contents[file]: listed[file] for file in listed if file not in reused})
+    if not reused:
         return identities
     tags, disputes = dict(identities.tags), dict(identities.disputes)
-    missing, listed = list(identities.missing), dict(identities.listed)
-    for file, patient in former.items():
-        claimant = listed.pop(file)
+    for file, patient in reused.items():
         reason = (
-            f"the roster gives {file} to patient {claimant}, but in an earlier run that photograph "
-            f"was of patient {patient}"
+            f"the roster gives {file} to patient {listed[file]}, but in an earlier run that "
+            f"photograph was of patient {patient}"
         )
-        missing.append((file, tags[file]))
-        tags[file], disputes[file] = replace(tags[file], patient=patient), Dispute(reason, claimant)
+        tags[file] = replace(tags[file], patient=patient)
+        disputes[file] = Dispute(reason, listed[file])
     warning = (
-        f"The roster gives {len(former)} photographs of an earlier run to other patients. They "
+        f"The roster gives {len(reused)} photographs of an earlier run to other patients. They "
         "keep their patients, and clear nobody. Move them out of the folder, or if the roster is "
         "right, name another -o."
     )
-    return Identities(
-        tags, identities.notes, [*identities.warnings, warning], missing, disputes, listed
+    return replace(
+        identities,
+        tags=tags,
+        disputes=disputes,
+        missing=[*identities.missing, *((file, identities.tags[file]) for file in reused)],
+        warnings=[*identities.warnings, warning],
     )

@@ -1,6 +1,5 @@
 """A day's work: folders in, a list of photographs, eyes or patients out."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from retigrade.grading.identity import Identities, identify
 from retigrade.grading.ledger import Ledger, ledger_file, open_ledger
 from retigrade.grading.lists import By, Row, by_priority, list_rows
 from retigrade.grading.maps import MapFolder, is_map
-from retigrade.grading.output import check_is_list, write_list
+from retigrade.grading.output import ListFile, check_list
 from retigrade.grading.overlap import overlapped
 from retigrade.grading.photograph import Photograph
 from retigrade.grading.pipeline import Pipeline
@@ -23,7 +22,6 @@ from retigrade.grading.reuse import keep_patients
 from retigrade.grading.shards import Shard, from_other_shards
 from retigrade.photos import Tags, find_files
 from retigrade.reporter import LogReporter, Reporter
-from retigrade.tables import check_output
 
 Graded = dict[str, tuple[Result, ...]]  # by file, a result for each model
 
@@ -55,8 +53,7 @@ def screen(
         raise RetigradeError(f"--by cannot be '{by}'. Choose photo, eye or patient.")
     share = None if shard is None else Shard(shard)
     if output:
-        check_output(output, inputs=as_paths(roster or []))
-        check_is_list(output)
+        check_list(output, inputs=as_paths(roster or []))
     places = _files([paths] if isinstance(paths, str | Path) else paths, output, maps)
     atlas = MapFolder(Path(maps), places, pipeline.models) if maps else None
     identities = identify(list(places), Path(roster) if roster else None, pattern)
@@ -78,33 +75,23 @@ def screen(
         if ledger:
             _begin(ledger, pipeline, reporter)
             contents = _contents([f for f in files if f in identities.tags], ledger, reporter)
-            identities = keep_patients(identities, contents, ledger.patients())
-            ledger.note_patients(
-                {contents[f]: p for f, p in identities.listed.items() if f in contents}
-            )
+            identities = keep_patients(identities, contents, ledger)
         for note in identities.notes:
             reporter.note(note)
         for warning in identities.warnings:
             reporter.warn(warning)
         graded: Graded = {}
-        next_write = time.monotonic() + 1
+        listing = ListFile(output, ledger, reporter) if output and ledger else None
         for file, results, new in _grade_all(files, contents, pipeline, ledger, atlas, reporter):
             graded[file] = results
             # A part of a list of patients could clear someone whose worse photograph is to come.
-            if (
-                output
-                and ledger
-                and by == "photo"
-                and new
-                and (start := time.monotonic()) > next_write
-            ):
-                write_list(output, screening(graded).rows, ledger, reporter)
-                next_write = start + 1 + 30 * (time.monotonic() - start)
+            if listing and new and by == "photo":
+                listing.write_now_and_then(lambda: screening(graded).rows)
         finished = screening(graded)
-        if output and ledger:
-            if places or written_before:  # yesterday's list must not pass for today's
-                write_list(output, finished.rows, ledger, reporter)
+        if ledger:
             ledger.keep_only(files)
+        if listing and (places or written_before):  # yesterday's list must not pass for today's
+            listing.write(finished.rows)
     return finished
 
 

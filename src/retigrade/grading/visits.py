@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 from retigrade.grading.eyes import SIDES, Eye, awaits_retake, decide_eye
 from retigrade.grading.photograph import Photograph
@@ -102,16 +103,21 @@ def find_visits(photographs: Iterable[Photograph]) -> list[Visit]:
 
 
 def _visits_of(patient: Patient, photographs: Sequence[Photograph]) -> list[Visit]:
-    days: dict[str | None, list[Photograph]] = defaultdict(list)
-    for photograph in photographs:
-        days[photograph.tags.date].append(photograph)
-    undated = [_visit(patient, days.pop(None))] if None in days else []
+    """Known, guessed and absent dates cannot be compared, so each kind has visits of its own."""
+    undated = [each for each in photographs if each.tags.date is None]
+    guessed = [each for each in photographs if each.tags.date and each.date_guessed]
+    dated = [each for each in photographs if each.known_date]
+    return [visit for own in (undated, guessed, dated) for visit in _by_day(patient, own)]
+
+
+def _by_day(patient: Patient, photographs: Sequence[Photograph]) -> list[Visit]:
     visits: list[Visit] = []
-    for own in days.values():
+    for _, of_day in groupby(photographs, key=lambda each: each.tags.date):
+        own = list(of_day)
         if visits and _completes(visits[-1], own):
             own = [*visits.pop().photographs, *own]
         visits.append(_visit(patient, own, visits[-1] if visits else None))
-    return undated + visits
+    return visits
 
 
 def _completes(visit: Visit, later: Sequence[Photograph]) -> bool:
@@ -127,12 +133,16 @@ def _visit(
     patient: Patient | None, photographs: Sequence[Photograph], previous: Visit | None = None
 ) -> Visit:
     absent = {_OTHER_SIDE.get(each.tags.eye or "") for each in photographs if each.other_eye_absent}
+    if previous and not absent:
+        absent = {side for side in SIDES if previous.eyes[side].absent}
+    if absent >= set(SIDES):  # one of the two records is a mistake
+        absent = set()
     eyes: dict[str | None, Eye] = {}
     for side in (*SIDES, None):
         own = [photograph for photograph in photographs if photograph.tags.eye == side]
         if side:
             before = previous.eyes[side] if previous else None
-            eye = decide_eye(own, side in absent or bool(before and before.absent))
+            eye = decide_eye(own, side in absent)
             eyes[side] = _unless_failed_twice(eye, before, photographs)
         elif own:
             eyes[side] = decide_eye(own)
@@ -173,11 +183,11 @@ def _is_spare(unknown: Eye, eyes: Mapping[str | None, Eye]) -> bool:
 
 def _claims_on(visit: Visit, claims: Iterable[Photograph]) -> list[str]:
     """A photograph that is filed under another patient may belong to this visit."""
-    days = {photograph.tags.date for photograph in visit.photographs}
+    days = {photograph.known_date for photograph in visit.photographs}
     return [
         claim.dispute.reason
         for claim in claims
-        if claim.dispute and (claim.tags.date in days or None in (claim.tags.date, visit.date))
+        if claim.dispute and (claim.known_date in (*days, None) or None in days)
     ]
 
 
