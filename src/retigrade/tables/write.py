@@ -65,7 +65,9 @@ def write_table(
                     filled = [dict(zip(columns, row, strict=True)) for row in cells]
                     json.dump(filled, file, indent=2, ensure_ascii=False)
                 else:
-                    csv.writer(file).writerows(map(_cell, row) for row in [columns, *cells])
+                    writer = csv.writer(file)
+                    writer.writerow(map(_cell, columns))
+                    writer.writerows(map(_cell, row) for row in cells)
     except OSError as error:
         raise _refusal(path, error) from error
 
