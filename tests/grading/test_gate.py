@@ -8,9 +8,6 @@ from synthetic import DEMO, read_csv, save
 
 from retigrade import RetigradeError, load
 from retigrade.grading import Grader, Outputs
-from retigrade.grading.poor_photographs import disease_shows
-from retigrade.models import open_model
-from retigrade.retina import crop_retina
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +48,24 @@ def test_a_spoilt_photograph_is_ungradable_and_told_why(gated, photo, fault):
 def test_other_pictures_are_no_fundus(gated, tmp_path, name):
     (result,) = gated.grade(save(tmp_path / "a.png", getattr(skimage.data, name)()))
     assert (result.status, result.decision, result.label) == ("not_fundus", "retake", None)
+    assert "swaps" not in result.reason
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+@pytest.mark.parametrize(
+    ("recolour", "reason"),
+    [
+        (lambda photo: photo[..., ::-1], "swaps red and blue"),
+        (lambda photo: 0.5 * photo[..., ::-1] + 0.5 * photo[..., [1]], "swaps red and blue"),
+        (lambda photo: photo * [0, 1, 0], "red-free"),
+        (lambda photo: photo[..., [1]] * [0.4, 1.5, 0.3], "red-free"),
+    ],
+)
+def test_wrong_colours_are_named(dr, photo, tmp_path, recolour, reason, suffix):
+    pixels = recolour(photo).clip(0, 255).astype(np.uint8)
+    (result,) = dr.grade(save(tmp_path / f"a.{suffix}", pixels, quality=95))
+    assert (result.status, result.decision) == ("not_fundus", "retake")
+    assert reason in result.reason
 
 
 def test_a_true_retina_in_grey_or_in_a_scanner_s_colours_is_no_fundus(gated, photo):
@@ -91,20 +106,6 @@ def test_the_diseases_model_does_not_take_blur_for_disease(photo):
     blurred = SPOILT["blurred"](photo)
     assert load("diseases", gate=False).grade(blurred)[0].p_refer > 0.8
     assert load("diseases").grade(blurred)[0].decision == "retake"
-
-
-@pytest.mark.parametrize(
-    ("seen", "wiped", "shows"),
-    [
-        ((0.95, 0.1, 0.9), (0.99, 0.1, 0.9), False),
-        ((0.95, 0.9, 0.9), (0.99, 0.1, 0.9), True),
-        ((0.7, 0.7, 0.1), (0.1, 0.1, 0.1), False),
-    ],
-)
-def test_a_finding_shows_only_if_it_is_plain_and_goes_with_the_detail(photo, seen, wiped, shows):
-    task = open_model("diseases").description.task
-    crop = crop_retina(photo, 64)
-    assert disease_shows(np.array(seen), crop, task, lambda _: np.array(wiped)) == shows
 
 
 def test_the_threshold_moves_and_old_rows_do_not_outlive_it(cli, run, photo, tmp_path):

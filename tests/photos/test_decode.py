@@ -1,13 +1,24 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from synthetic import draw_retina, save
 
 from retigrade.errors import RetigradeError, UnreadablePhotoError
-from retigrade.photos import find_files, from_array, limits, read_photo
+from retigrade.photos import find_files, from_array, is_picture, limits, read_photo
 
 PHOTO = draw_retina(1, 3, shape=(96, 144))
+# The example photograph at 192 px less 16 rows at either end, stored on its side.
+HEIC = Path(__file__).with_name("turned.heic")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("decode")
 
 
 def difference(one, other):
@@ -50,22 +61,28 @@ def test_deep_pictures_are_rescaled(tmp_path, white, suffix):
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_orientation_is_applied_as_pillow_does(tmp_path, orientation, suffix):
+@settings(max_examples=4)
+@given(height=st.integers(1, 300), width=st.integers(1, 40))
+def test_orientation_is_applied_as_pillow_does(folder, orientation, suffix, height, width):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    file = save(tmp_path / f"turned.{suffix}", PHOTO, exif=exif)
+    noise = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
+    file = save(folder / f"turned.{suffix}", noise, exif=exif)
     with file.open("rb") as stream, Image.open(stream) as picture:
         assert difference(read_photo(file), np.array(ImageOps.exif_transpose(picture))) < 0.5
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "bmp", "webp", "jp2"])
-def test_a_file_cut_anywhere_is_unreadable(tmp_path, suffix):
-    file = save(tmp_path / f"cut.{suffix}", PHOTO)
-    content = file.read_bytes()
-    for length in (0, 3, *np.random.default_rng(0).integers(len(content) - 30, size=20)):
-        file.write_bytes(content[:length])
-        with pytest.raises(UnreadablePhotoError):
-            read_photo(file)
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "bmp", "webp", "jp2", "heic"])
+@settings(max_examples=40)
+@given(data=st.data())
+def test_a_file_cut_anywhere_is_unreadable(folder, suffix, data):
+    file = folder / f"cut.{suffix}"
+    content = (HEIC if suffix == "heic" else save(file, PHOTO)).read_bytes()
+    least = 5 if suffix == "png" else 1  # its last four bytes are the checksum of nothing
+    lost = data.draw(st.integers(least, len(content)) | st.integers(least, 40))
+    file.write_bytes(content[:-lost])
+    with pytest.raises(UnreadablePhotoError):
+        read_photo(file)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
@@ -121,3 +138,50 @@ def test_files_are_found_as_typed_and_through_links(tmp_path, monkeypatch):
     (tmp_path / "day" / "self").symlink_to("self")
     save(tmp_path / "day" / ".retigrade" / "dropped.png", PHOTO)
     assert find_files("./day/") == ["./day/1.png", "./day/linked/2.png", "./day/self"]
+
+
+@pytest.mark.parametrize("name", ["a.heic", "a.HEIF", "a.hif", "a"])
+def test_a_phone_s_heif_is_read_upright_and_refused_if_its_copy_was_interrupted(
+    tmp_path, demo, name
+):
+    content = HEIC.read_bytes()
+    (file := tmp_path / name).write_bytes(content)
+    expected = cv2.resize(demo, (192, 192), interpolation=cv2.INTER_AREA)[16:-16]
+    assert difference(read_photo(file), expected) < 2
+    file.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    assert is_picture(file)
+    with pytest.raises(UnreadablePhotoError, match="damaged"):
+        read_photo(file)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "format_name"),
+    [
+        ("a.gif", {}, "GIF"),
+        ("a.ppm", {}, "Netpbm"),
+        ("a.pcx", {}, "PCX"),
+        ("a.jpg", {"format": "GIF"}, "GIF"),
+        ("a.NEF", {"format": "TIFF"}, "camera raw"),
+        ("a.tif", {"tiffinfo": {50706: b"\1\4\0\0"}}, "camera raw"),
+        ("a", b"\0\0\0\x18ftypcrx \0\0\0\1", "camera raw"),
+        ("a", b"\0\0\0\x1cftypmif1\0\0\0\0mif1avifmiaf", "AVIF"),
+        ("a", b"\xff\x0a\xfa\x7f", "JPEG XL"),
+        ("a.e2e", b"CMDb", "Heidelberg"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named_and_is_no_clutter(tmp_path, name, content, format_name):
+    file = tmp_path / name
+    if isinstance(content, bytes):
+        file.write_bytes(content)
+    else:
+        save(file, PHOTO, **content)
+    assert is_picture(file)
+    with pytest.raises(UnreadablePhotoError, match=f"format, {format_name}"):
+        read_photo(file)
+
+
+@pytest.mark.parametrize("content", ["", "image,grade\n", "%PDF-1.7\n", "\ufeff[.ShellClassInfo]"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_other_files_are_clutter(tmp_path, content, encoding):
+    (tmp_path / "notes").write_text(content, encoding)
+    assert not is_picture(tmp_path / "notes")

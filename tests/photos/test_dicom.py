@@ -1,4 +1,7 @@
 import io
+import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,21 +31,59 @@ def encoded(syntax, colours, **options):
     return dataset
 
 
+def lossless_jpeg(samples, colours, padding=0):
+    """T.81, Annex H, with predictor 1, a code of four bits for each size, and no colour marker."""
+    samples = samples.astype(int)
+    predicted = np.roll(samples, 1, axis=1)
+    predicted[1:, 0], predicted[0, 0] = samples[:-1, 0], 128
+    bits = ""
+    for step in (samples - predicted).ravel().tolist():
+        size = step.bit_length()
+        bits += f"{size << size | (step if step >= 0 else step + 2**size - 1):0{4 + size}b}"
+    bits += "1" * (-len(bits) % 8)
+    segments = {
+        0xC3: struct.pack(">BHHB", 8, *samples.shape) + b"\1\x11\0\2\x11\0\3\x11\0",
+        0xC4: bytes([0, 0, 0, 0, 9, *bytes(12), *range(9)]),
+        0xDA: b"\3\1\0\2\0\3\0\1\0\0",
+    }
+    header = b"".join(struct.pack(">BBH", 255, k, len(v) + 2) + v for k, v in segments.items())
+    coded = int(bits, 2).to_bytes(len(bits) // 8).replace(b"\xff", b"\xff\0") + bytes(padding)
+    dataset = encoded(uid.JPEGLosslessSV1, colours, **JPEG)
+    dataset.PixelData = encapsulate([b"\xff\xd8" + header + coded + b"\xff\xd9"])
+    return dataset
+
+
+def edited(dataset, edit):
+    dataset.PixelData = encapsulate([edit(get_frame(dataset.PixelData, 0, number_of_frames=1))])
+    return dataset
+
+
+def padded(jpeg):
+    return jpeg[: jpeg.rindex(b"\xff\xd9")] + bytes(16) + b"\xff\xd9"
+
+
 def run_length():
     (dataset := dicom_of(PHOTO)).compress(uid.RLELossless, encoding_plugin="pydicom")
     return dataset
 
 
 JPEG = {"format": "JPEG", "quality": 98, "subsampling": 0}
+YCBCR = convert_color_space(PHOTO, "RGB", "YBR_FULL")
 FORMS = {
     "raw": lambda: dicom_of(PHOTO),
     "planar": lambda: dicom_of(
         PHOTO, PlanarConfiguration=1, PixelData=PHOTO.transpose(2, 0, 1).tobytes()
     ),
-    "ybr": lambda: dicom_of(
-        convert_color_space(PHOTO, "RGB", "YBR_FULL"), PhotometricInterpretation="YBR_FULL"
-    ),
+    "ybr": lambda: dicom_of(YCBCR, PhotometricInterpretation="YBR_FULL"),
     "12 bits": lambda: dicom_of(PHOTO.astype(np.uint16) * 16, BitsStored=12, HighBit=11),
+    "ybr tagged as rgb": lambda: dicom_of(YCBCR),
+    "rgb tagged as ybr": lambda: dicom_of(PHOTO, PhotometricInterpretation="YBR_FULL"),
+    "three samples stated as one": lambda: dicom_of(PHOTO.astype(np.uint16), SamplesPerPixel=1),
+    "padded jpeg": lambda: edited(encoded(uid.JPEGBaseline8Bit, "YBR_FULL", **JPEG), padded),
+    "padded extended jpeg": lambda: edited(encoded(uid.JPEGExtended12Bit, "RGB", **JPEG), padded),
+    "jpeg without its marker, tagged as rgb": lambda: edited(
+        encoded(uid.JPEGBaseline8Bit, "RGB", **JPEG), lambda jpeg: jpeg[:2] + jpeg[20:]
+    ),
     "rle": run_length,
     "jpeg": lambda: encoded(uid.JPEGBaseline8Bit, "YBR_FULL_422", **JPEG),
     "jpeg tagged as rgb": lambda: encoded(uid.JPEGBaseline8Bit, "RGB", **JPEG),
@@ -60,6 +101,49 @@ def test_each_form_gives_the_photograph_and_is_unreadable_when_cut(tmp_path, for
         file.write_bytes(content[:length])
         with pytest.raises(UnreadablePhotoError, match="damaged"):
             read_photo(file)
+
+
+@pytest.mark.parametrize(("colours", "padding"), [("RGB", 0), ("YBR_FULL", 16)])
+def test_lossless_jpeg_in_ycbcr_however_it_is_tagged(tmp_path, colours, padding):
+    lossless_jpeg(YCBCR, colours, padding).save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    assert np.abs(read_photo(tmp_path / "a.dcm").astype(int) - PHOTO).max() <= 1
+
+
+def test_a_header_that_contradicts_itself_is_named(tmp_path):
+    dataset = dicom_of(PHOTO, SamplesPerPixel=1, PixelData=PHOTO[..., 1].tobytes())
+    dataset.save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    with pytest.raises(UnreadablePhotoError, match="RGB and one sample"):
+        read_photo(tmp_path / "a.dcm")
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("exposure", [1, 0.2, 0.03])
+def test_the_stated_depth_counts_however_dark_the_picture(tmp_path, bits, exposure):
+    deep = np.rint(PHOTO * exposure / 255 * (2**bits - 1)).astype(np.uint16)
+    dataset = dicom_of(deep, BitsStored=bits, HighBit=bits - 1)
+    dataset.save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    assert np.abs(read_photo(tmp_path / "a.dcm") - PHOTO * exposure).max() < 0.7
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import numpy; numpy.empty(2**60, 'u1')",
+        "raise SystemExit('terminate called after throwing an instance of std::bad_alloc')",
+        pytest.param(
+            "import os; os.kill(os.getpid(), 9)",
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="no signals"),
+        ),
+    ],
+)
+def test_a_decoder_s_process_that_runs_out_of_memory_says_so(tmp_path, monkeypatch, script):
+    run = subprocess.run
+    monkeypatch.setattr(
+        subprocess, "run", lambda _, **kw: run([sys.executable, "-c", script], **kw)
+    )
+    FORMS["jpeg 2000"]().save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    with pytest.raises(UnreadablePhotoError, match="not enough memory"):
+        read_photo(tmp_path / "a.dcm")
 
 
 def test_lossless_jpeg_as_pydicom_s_own_sample_has_it():

@@ -1,8 +1,11 @@
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from synthetic import draw_retina, ellipse
 
+from retigrade.errors import NotFundusError
 from retigrade.retina import (
     NoFieldOfViewError,
     crop_retina,
@@ -85,6 +88,25 @@ def test_text_that_runs_onto_the_retina_is_erased_and_a_lesion_is_not(
     assert crop.pixels[140:155, 198:213, 1].max() > 230
 
 
+@settings(max_examples=25)
+@given(
+    radii=st.tuples(st.integers(90, 140), st.integers(90, 140)),
+    margins=st.tuples(*[st.integers(4, 120)] * 4),
+    mark=st.tuples(st.floats(-0.5, 0.5), st.floats(-0.5, 0.5)),
+    surround=st.sampled_from([0, 128, 255]),
+    size=st.integers(96, 300),
+)
+def test_a_mark_lies_in_the_crop_where_it_lies_in_the_ellipse(radii, margins, mark, surround, size):
+    left, top, right, bottom = margins
+    centre = (left + radii[0], top + radii[1])
+    shape = (centre[1] + radii[1] + bottom, centre[0] + radii[0] + right)
+    photo = draw_retina(0, 0, shape, centre, radii, surround)
+    photo[ellipse(shape, np.add(centre, np.multiply(mark, radii)), (8, 8))] = (0, 255, 0)
+    y, x = np.nonzero(crop_retina(photo, size).pixels[..., 1] > 170)
+    found = (np.array([x.mean(), y.mean()]) + 0.5) / size
+    assert found == pytest.approx((1 + np.array(mark)) / 2, abs=0.01)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_mark_in_a_crop_goes_back_to_its_place_in_the_photograph(seed):
     rng = np.random.default_rng(seed)
@@ -126,7 +148,7 @@ def test_any_picture_gives_a_crop_or_a_reason(seed):
     photo = cv2.resize(blotches, np.exp(rng.uniform(3, 7.5, 2)).astype(int), interpolation=seed % 2)
     try:
         crop = crop_retina(photo, 64)
-    except NoFieldOfViewError:
+    except (NoFieldOfViewError, NotFundusError):
         return
     assert crop.pixels.shape == (64, 64, 3)
     assert crop.inside.any()

@@ -28,7 +28,13 @@ STRANGERS = {
 _COLOURLESS = (
     "it has no colour, as OCT, angiography and red-free pictures; send a colour photograph"
 )
+_SWAPPED = (
+    "its colours are wrong, as when an export swaps red and blue; export it again in RGB order"
+)
+_TINTED = "its only colour is green, as in a tinted red-free picture; send a colour photograph"
 _WIDE_FIELD = "it has a wide-field scanner's colours; send a colour photograph of 30 to 60 degrees"
+_MAX_BLUE = 1.5  # over red. Bluish cameras stay below this; swapped channels go far above.
+_DIM = 25  # grey levels, below which a colour is the sensor's own
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,16 @@ class Gate:
         self.size = self._runtime.size
 
     def judge(self, crop: Crop) -> Verdict:
+        verdict = self._judge_as_it_is(crop)
+        red, _, blue, _ = cv2.mean(crop.pixels, crop.inside.astype(np.uint8))
+        most_blue = 1 if verdict.status == "not_fundus" else _MAX_BLUE
+        if blue > max(most_blue * red, _DIM):
+            swapped = Crop(np.ascontiguousarray(crop.pixels[..., ::-1]), crop.inside)
+            if self._judge_as_it_is(swapped).status != "not_fundus":
+                return Verdict("not_fundus", 0.0, _SWAPPED)
+        return verdict
+
+    def _judge_as_it_is(self, crop: Crop) -> Verdict:
         described = self.folder.description
         found = calibrated(self._runtime.run([crop]).logits, described.task, described.calibration)
         chances = dict(zip(described.task.keys, found[0].tolist(), strict=True))
@@ -70,11 +86,16 @@ class Gate:
 
 
 def _wrong_colours(crop: Crop) -> str | None:
-    """Two kinds of picture show a true retina, and differ from a photograph in colour alone."""
+    """Three kinds of picture show a true retina, and differ from a photograph in colour alone."""
     red, green, blue, _ = cv2.mean(crop.pixels, crop.inside.astype(np.uint8))
-    chroma = np.ptp(crop.pixels[::4, ::4][crop.inside[::4, ::4]], axis=1)
+    sample = crop.pixels[::4, ::4][crop.inside[::4, ::4]]
+    chroma = np.ptp(sample, axis=1)
     if np.percentile(chroma, 90) <= 3 and max(red, green, blue) < 230:  # else all is glare
         return _COLOURLESS
+    if green > max(1.2 * red, 1.2 * blue, _DIM):
+        tint = sample[:, [1]] * np.array([red, green, blue]) / green
+        if np.percentile(np.abs(sample - tint).max(axis=1), 90) <= 4:
+            return _TINTED
     # Only 8 of 5,648 fundus photographs are as yellow as the limits for a round picture.
     fills_frame = crop.inside.sum() > 0.95 * crop.inside.any(0).sum() * crop.inside.any(1).sum()
     least_green, most_blue = (0.6, 0.2) if fills_frame else (0.7, 0.12)

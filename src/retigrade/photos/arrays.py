@@ -3,21 +3,7 @@
 import numpy as np
 
 from retigrade.errors import RetigradeError
-
-
-def to_8_bits(pixels: np.ndarray) -> np.ndarray:
-    """Rescale floats in 0-1 or 0-255, or integers of 8 to 16 bits. Raises ValueError on others."""
-    if pixels.dtype == np.uint8:
-        return pixels
-    if pixels.dtype.kind not in "uif":
-        raise ValueError(f"its type is {pixels.dtype}")
-    low, high = float(pixels.min()), float(pixels.max())
-    # Cameras store 10, 12 or 14 bits in 16 without saying so.
-    whites = (1, 255) if pixels.dtype.kind == "f" else (255, 1023, 4095, 16383, 65535)
-    white = next((white for white in whites if high <= white), None)
-    if white is None or not low >= 0:
-        raise ValueError(f"its values run from {low:g} to {high:g}")
-    return np.rint(pixels.astype(np.float32) * (255 / white)).astype(np.uint8)
+from retigrade.photos.depth import to_8_bits
 
 
 def from_array(array: np.ndarray) -> np.ndarray:

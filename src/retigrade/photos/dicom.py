@@ -2,16 +2,20 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, JpegImagePlugin
 
 from retigrade.errors import NotFundusError, UnreadablePhotoError
-from retigrade.photos.arrays import to_8_bits
-from retigrade.photos.limits import DAMAGED, check_pixels
+from retigrade.photos.depth import WHITES, to_8_bits
+from retigrade.photos.dicom_colours import to_rgb
+from retigrade.photos.jpeg import decode_jpeg
+from retigrade.photos.jpeg_stream import marked_as_rgb, tells_its_colours, without_quirks
+from retigrade.photos.limits import check_pixels
+from retigrade.photos.memory import decoding, names_memory
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -19,8 +23,10 @@ if TYPE_CHECKING:
 _STORAGE = "1.2.840.10008.5.1.4.1.1."
 # Ophthalmic photographs, and the general classes that cameras also send.
 _PHOTOGRAPHS = {_STORAGE + end for end in ("77.1.5.1", "77.1.5.2", "77.1.4", "7", "7.4")}
-_BASELINE_JPEG = "1.2.840.10008.1.2.4.50"
+_LOSSY_JPEG = ("1.2.840.10008.1.2.4.50", "1.2.840.10008.1.2.4.51")
 _RLE = "1.2.840.10008.1.2.5"
+_IN_COLOUR = ("RGB", "YBR")
+_KILLED = -9  # as Linux ends a process when memory runs out
 
 
 def is_dicom(path: Path) -> bool:
@@ -30,51 +36,91 @@ def is_dicom(path: Path) -> bool:
     return head[128:] == b"DICM" or (head[:2] in (b"\x02\0", b"\x08\0") and head[3:4] == b"\0")
 
 
-def read_frame(path: Path) -> bytes | np.ndarray:
-    """The photograph as (H, W, 3) uint8 RGB, or as the ordinary JPEG that the file holds.
-
-    Cameras tag YCbCr JPEGs as RGB. A JPEG decoder goes by the stream, and gets the colours right.
-    """
-    from pydicom.encaps import get_frame
+def read_dicom(path: Path, shortest_side: int | None) -> np.ndarray:
+    """The photograph as (H, W, 3) uint8 RGB."""
     from pydicom.pixels import apply_color_lut
 
-    try:
-        _check_header(open_dataset(path, stop_before_pixels=True))
-        dataset = open_dataset(path)
-        syntax = dataset.file_meta.TransferSyntaxUID
-        if syntax == _BASELINE_JPEG:
-            frame = get_frame(dataset.PixelData, 0, number_of_frames=1)
-            if dataset.PhotometricInterpretation != "RGB" or _tells_its_colours(frame):
-                return frame
-        # Either way, YBR is RGB by now.
-        pixels = (
-            _decode_apart(path) if syntax.is_compressed and syntax != _RLE else dataset.pixel_array
-        )
-        if dataset.PhotometricInterpretation == "PALETTE COLOR":
-            pixels = apply_color_lut(pixels, dataset)
-        return to_8_bits(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
-    except UnreadablePhotoError:
-        raise
-    except Exception as error:
+    _check_header(open_dataset(path, stop_before_pixels=True))
+    dataset = open_dataset(path)
+    if dataset.file_meta.TransferSyntaxUID in _LOSSY_JPEG and dataset.BitsAllocated == 8:
+        return _decode_jpeg_frame(dataset, shortest_side)
+    whites = WHITES if dataset.PixelRepresentation else (2**dataset.BitsStored - 1,)
+    if dataset.SamplesPerPixel == 1 and dataset.PhotometricInterpretation.startswith(_IN_COLOUR):
+        _mend_samples(dataset)
+        whites = WHITES  # such a header's depth is no more to be trusted
+    with decoding(dataset.Columns, dataset.Rows):
+        samples, colours = _decode(dataset)
+    if colours == "PALETTE COLOR":
+        return to_8_bits(apply_color_lut(samples, dataset))
+    if samples.ndim == 2:
+        return to_8_bits(np.dstack([samples] * 3), whites)
+    return to_rgb(to_8_bits(samples, whites), tagged_ycbcr=colours.startswith("YBR_FULL"))
+
+
+def _mend_samples(dataset: "Dataset") -> None:
+    """Some converters state one sample to a pixel, and store the three of a colour picture."""
+    three_samples = 3 * dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8
+    is_raw = not dataset.file_meta.TransferSyntaxUID.is_compressed
+    if is_raw and dataset.get_item("PixelData").length < three_samples:
         raise UnreadablePhotoError(
-            f"the DICOM file {DAMAGED}, uncompressed if this happens again"
-        ) from error
-
-
-def _tells_its_colours(jpeg: bytes) -> bool:
-    """By a marker, or by subsampling, which only YCbCr has."""
-    with Image.open(BytesIO(jpeg)) as header:
-        return (
-            bool({"jfif", "adobe"} & header.info.keys()) or JpegImagePlugin.get_sampling(header) > 0
+            f"the DICOM header contradicts itself, with {dataset.PhotometricInterpretation} and "
+            "one sample to a pixel; export the photograph again, or as JPEG"
         )
+    dataset.SamplesPerPixel = 3
+    dataset.PlanarConfiguration = dataset.get("PlanarConfiguration") or 0
 
 
-def _decode_apart(path: Path) -> np.ndarray:
-    command = [sys.executable, "-P", str(Path(__file__).with_name("dicom_decoder.py")), str(path)]
-    decoder = subprocess.run(command, capture_output=True, check=True, timeout=300)
-    if b"Corrupt JPEG" in decoder.stderr:  # after which it carries on with wrong pixels
-        raise ValueError(decoder.stderr)
-    return np.load(BytesIO(decoder.stdout))
+def _only_frame(dataset: "Dataset") -> bytes:
+    from pydicom.encaps import get_frame
+
+    return get_frame(dataset.PixelData, 0, number_of_frames=1)
+
+
+def _decode_jpeg_frame(dataset: "Dataset", shortest_side: int | None) -> np.ndarray:
+    """Cameras tag YCbCr JPEGs as RGB, so the tag counts only where the stream does not tell."""
+    jpeg = _only_frame(dataset)
+    if dataset.PhotometricInterpretation != "RGB" or tells_its_colours(jpeg):
+        return decode_jpeg(jpeg, shortest_side)
+    return to_rgb(decode_jpeg(marked_as_rgb(jpeg), shortest_side), tagged_ycbcr=False)
+
+
+def _decode(dataset: "Dataset") -> tuple[np.ndarray, str]:
+    """The samples, and their photometric interpretation."""
+    from pydicom.encaps import encapsulate
+    from pydicom.pixels import get_decoder
+    from pydicom.uid import JPEGTransferSyntaxes
+
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if not syntax.is_compressed or syntax == _RLE:
+        samples, described = get_decoder(syntax).as_array(dataset, as_rgb=False)
+        return samples, str(described["photometric_interpretation"])
+    try:
+        return _decode_apart(dataset)
+    except ValueError:
+        if syntax in JPEGTransferSyntaxes:
+            for jpeg in without_quirks(_only_frame(dataset)):
+                dataset.PixelData = encapsulate([jpeg])
+                with suppress(ValueError):
+                    return _decode_apart(dataset)
+        raise
+
+
+def _decode_apart(dataset: "Dataset") -> tuple[np.ndarray, str]:
+    from pydicom import Dataset
+
+    pixels_alone = Dataset(dataset.group_dataset(0x0028))  # other tags may not bear being written
+    pixels_alone.add(dataset["PixelData"])
+    pixels_alone.file_meta = dataset.file_meta
+    pixels_alone.save_as(content := BytesIO())
+    command = [sys.executable, "-P", str(Path(__file__).with_name("dicom_decoder.py"))]
+    decoder = subprocess.run(command, input=content.getvalue(), capture_output=True, timeout=300)
+    complaint = decoder.stderr.decode(errors="replace")
+    if decoder.returncode == _KILLED or (decoder.returncode and names_memory(complaint)):
+        raise MemoryError(complaint)
+    if decoder.returncode or "Corrupt JPEG" in complaint:  # after which it gives wrong pixels
+        raise ValueError(complaint)
+    with np.load(BytesIO(decoder.stdout)) as answer:
+        return answer["samples"], str(answer["colours"])
 
 
 def open_dataset(path: Path, stop_before_pixels: bool = False) -> "Dataset":

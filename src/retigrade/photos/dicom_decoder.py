@@ -1,4 +1,4 @@
-"""A script that writes a DICOM file's pixels to standard output.
+"""A script that turns a DICOM file on standard input into its samples on standard output.
 
 GDCM aborts its process on some damaged streams, so it gets a process of its own.
 """
@@ -8,7 +8,10 @@ from io import BytesIO
 
 import numpy as np
 from pydicom import dcmread
+from pydicom.pixels import get_decoder
 
 if __name__ == "__main__":
-    np.save(content := BytesIO(), dcmread(sys.argv[1], force=True).pixel_array)
-    sys.stdout.buffer.write(content.getvalue())
+    dataset = dcmread(BytesIO(sys.stdin.buffer.read()), force=True)
+    decoder = get_decoder(dataset.file_meta.TransferSyntaxUID)
+    samples, described = decoder.as_array(dataset, as_rgb=False)
+    np.savez(sys.stdout.buffer, samples=samples, colours=described["photometric_interpretation"])

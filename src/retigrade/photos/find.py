@@ -1,6 +1,7 @@
 """Which files lie under a path, and which of them claim to be pictures."""
 
 import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,21 +9,22 @@ from PIL import Image, UnidentifiedImageError
 
 from retigrade.errors import RetigradeError
 from retigrade.photos.dicom import is_dicom
+from retigrade.photos.formats import PICTURE_SUFFIXES, has_picture_signature
 
-# Formats that are not read, such as HEIC, are here too: such a file is a photograph that went
-# ungraded, which must not pass for clutter.
-PICTURE_SUFFIXES = frozenset(
-    {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-    | {".j2k", ".jp2", ".jpx", ".dcm", ".dicom", ".heic", ".cr2", ".nef"}
-)
 RECORD_FOLDER = ".retigrade"  # the review station's own, within the folder that it serves
 
 
 def find_files(path: str) -> list[str]:
     """A file itself, or every file under a folder, sorted and spelled as `path` was typed."""
-    if Path(path).is_file():
+    try:
+        mode = Path(path).stat().st_mode
+    except PermissionError:
+        return [path]  # reading it will give the reason
+    except OSError:
+        mode = 0
+    if stat.S_ISREG(mode):
         return [path]
-    if not Path(path).is_dir():
+    if not stat.S_ISDIR(mode):
         raise RetigradeError(f"{path} is neither a file nor a folder. Check the path.")
     return list(_walk(path, frozenset()))
 
@@ -37,11 +39,19 @@ def _walk(folder: str, ancestors: frozenset[Path]) -> Iterator[str]:
         yield folder  # it gets a row of its own, as unreadable, and the others go on
         return
     for entry in entries:
-        if Path(entry).is_dir():  # which, unlike the entry's own, bears a link to itself
-            if entry.name != RECORD_FOLDER:
-                yield from _walk(entry.path, ancestors | {place})
-        elif entry.is_symlink() or entry.is_file():
+        try:
+            mode = Path(entry).stat().st_mode
+        except FileNotFoundError:
+            if entry.is_symlink():
+                yield entry.path
+            continue
+        except OSError:  # as in a folder that may be listed, but not entered
             yield entry.path
+            continue
+        if stat.S_ISREG(mode):
+            yield entry.path
+        elif stat.S_ISDIR(mode) and entry.name != RECORD_FOLDER:
+            yield from _walk(entry.path, ancestors | {place})
 
 
 def is_picture(path: Path) -> bool:
@@ -51,11 +61,11 @@ def is_picture(path: Path) -> bool:
     if path.name.upper() == "DICOMDIR":  # a disc's table of contents
         return False
     try:
-        if is_dicom(path):
+        if is_dicom(path) or has_picture_signature(path):
             return True
         with Image.open(path):
             return True
     except UnidentifiedImageError:
         return False
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except (OSError, ValueError, MemoryError, Image.DecompressionBombError):
         return True  # it may be one, and reading it will give the reason

@@ -24,3 +24,9 @@ def check_bytes(size: int) -> None:
         raise UnreadablePhotoError("the file is empty; copy or export it again")
     if size > MAX_BYTES:
         raise UnreadablePhotoError(f"the file is past the limit of {MAX_BYTES:,} bytes; {_REMEDY}")
+
+
+def not_read(name: str) -> UnreadablePhotoError:
+    return UnreadablePhotoError(
+        f"the file's format, {name}, is not read; export it as an ordinary JPEG, PNG or TIFF"
+    )

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from retigrade.errors import RetigradeError
+from retigrade.errors import NotFundusError, RetigradeError
+from retigrade.retina.ellipse import fit_ellipse
+from retigrade.retina.montage import shows_several_retinas
 
 MIN_SIDE = 32
 _WORKING_SIDE = 320
 _MIN_AREA_SHARE = 0.02
 _MIN_BRIGHTNESS = 16
 _MAX_SURROUND_CHROMA = 24
-_RIM_TOLERANCE = 0.012  # as a share of the radius
-_MAX_SQUASH = 2.0
 
 
 class NoFieldOfViewError(RetigradeError):
@@ -43,7 +43,10 @@ class FieldOfView:
 
 
 def find_field_of_view(photo: np.ndarray) -> FieldOfView:
-    """Locate the retina in (H, W, 3) uint8 RGB, or raise `NoFieldOfViewError` with the reason."""
+    """Locate the retina in (H, W, 3) uint8 RGB, or raise `NoFieldOfViewError` with the reason.
+
+    Raises `NotFundusError` if there are several: to grade one would clear the others unseen.
+    """
     height, width = photo.shape[:2]
     if min(height, width) < MIN_SIDE:
         raise NoFieldOfViewError(
@@ -54,12 +57,17 @@ def find_field_of_view(photo: np.ndarray) -> FieldOfView:
     small = cv2.medianBlur(cv2.resize(photo, shape, interpolation=cv2.INTER_AREA), 3)
     if _percentile(_strongest_channel(small), 99) < _MIN_BRIGHTNESS:
         raise NoFieldOfViewError("the picture is black or nearly so; check the flash and lens cap")
-    outline = _largest_outline(_unlike_surround(small))
+    lit = _unlike_surround(small)
+    if shows_several_retinas(small, lit):
+        raise NotFundusError(
+            "the picture shows two retinas or more; export each photograph as its own file"
+        )
+    outline = _largest_outline(lit)
     if outline is None or cv2.meanStdDev(small)[1].max() < 2:
         raise NoFieldOfViewError("the picture is blank; take it again")
 
     low, high = outline.min(axis=0) - 0.5, outline.max(axis=0) + 0.5
-    centre, radii = _fit_ellipse(outline, low, high)
+    centre, radii = fit_ellipse(outline)
     scale = np.array([width, height]) / shape
     left, top = np.maximum(low, centre - radii) * scale
     right, bottom = np.minimum(high, centre + radii) * scale
@@ -98,51 +106,3 @@ def _largest_outline(mask: np.ndarray) -> np.ndarray | None:
     if largest is None or cv2.contourArea(largest) < _MIN_AREA_SHARE * mask.size:
         return None
     return largest[:, 0] + 0.5
-
-
-def _fit_ellipse(
-    outline: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Centre and radii by consensus, so that shadows and the camera's notch have no say."""
-    middle, half = (low + high) / 2, (high - low) / 2
-    outline = outline[:: max(1, len(outline) // 300)]
-    points = (outline - middle) / half
-    # Points along the box belong to a straight cut, or to the few pixels where the rim touches it.
-    is_curved = (np.abs(outline - middle) < half - 1.5).all(axis=1)
-    rim = points[is_curved]
-    around_box = (middle, np.full(2, np.hypot(*half)))
-    if len(rim) < 8:
-        return around_box
-
-    # A row (a, b, c, d) of `conics` is the ellipse a x^2 + b y^2 + c x + d y = 1.
-    terms = np.hstack([rim**2, rim])
-    picks = np.random.default_rng(0).integers(len(rim), size=(200, 5))
-    conics = np.linalg.pinv(terms[picks]).sum(axis=2)
-    conics = conics[_is_plausible(conics, half)]
-    if not len(conics):
-        return around_box
-    centres, radii = _centres_and_radii(conics)
-    reach = np.hypot(*((points[:, i] - centres[:, [i]]) / radii[:, [i]] for i in (0, 1)))
-    on_rim = np.abs(reach[:, is_curved] - 1) < _RIM_TOLERANCE
-    # A shadow's edge lies inside the true rim, but hardly any retina lies outside it.
-    best = np.argmax(on_rim.sum(axis=1) - (reach > 1 + 3 * _RIM_TOLERANCE).sum(axis=1))
-    agreeing = terms[on_rim[best]]
-    refined = np.linalg.pinv(agreeing).sum(axis=1)[None]
-    if _is_plausible(refined, half)[0]:
-        (centres, radii), best = _centres_and_radii(refined), np.intp(0)
-    return middle + centres[best] * half, radii[best] * half
-
-
-def _centres_and_radii(conics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    squares, linear = conics[:, :2], conics[:, 2:]
-    centres = -linear / (2 * squares)
-    return centres, np.sqrt((1 + (squares * centres**2).sum(axis=1, keepdims=True)) / squares)
-
-
-def _is_plausible(conics: np.ndarray, half: np.ndarray) -> np.ndarray:
-    """Which conics are ellipses of about the region's size, and no flatter than exports make."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        _, radii = _centres_and_radii(conics)
-        squash = (radii * half).max(axis=1) / (radii * half).min(axis=1)
-    is_ellipse = (conics[:, :2] > 0).all(axis=1)
-    return is_ellipse & ((radii > 0.8) & (radii < 2.5)).all(axis=1) & (squash <= _MAX_SQUASH)
