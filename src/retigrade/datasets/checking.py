@@ -6,10 +6,10 @@ from pathlib import Path
 
 from retigrade.datasets.audit import audit, single_class_tables
 from retigrade.datasets.example import Example
+from retigrade.datasets.labelling import Labelling
 from retigrade.datasets.labels import scan_labels
 from retigrade.datasets.problems import ERRORS, Problem, by_kind
 from retigrade.datasets.report import write_report
-from retigrade.datasets.scale import Labelling
 from retigrade.datasets.splits import HELD_OUT_SHARE, assign_splits
 from retigrade.errors import UnreadablePhotoError
 from retigrade.files import as_paths, sha256

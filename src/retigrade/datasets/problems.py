@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from retigrade.errors import RetigradeError, listing
 from retigrade.reporter import Reporter
@@ -12,6 +13,7 @@ from retigrade.reporter import Reporter
 ERRORS = {
     "bad_row": "rows that cannot be understood",
     "unknown_label": "labels that are not known",
+    "destroyed_id": "ids that a spreadsheet has destroyed",
     "missing": "photographs that are missing",
     "ambiguous": "names that fit several photographs",
     "unreadable": "photographs that are unreadable",
@@ -43,6 +45,22 @@ class Problem:
 
     def __str__(self) -> str:
         return f"{self.table}{'' if self.row is None else f' row {self.row}'}: {self.detail}"
+
+
+class RowError(Exception):
+    """A problem, raised where its table and row are not known."""
+
+    def __init__(self, kind: str, detail: str, remedy: str) -> None:
+        super().__init__(detail)
+        self.kind, self.detail, self.remedy = kind, detail, remedy
+
+    @classmethod
+    def destroyed(cls, role: str, cell: str) -> Self:
+        return cls(
+            "destroyed_id",
+            f"the {role} '{cell}' is a rounded number or a formula's error",
+            "Different ids may have become one. Export the table again, with that column as text.",
+        )
 
 
 def by_kind(problems: Iterable[Problem]) -> dict[str, list[Problem]]:
