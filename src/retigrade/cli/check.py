@@ -30,7 +30,7 @@ def check(
 ) -> None:
     """Find what is wrong with labelled photographs. Exits with 1 if it would stop training."""
     from retigrade import datasets
-    from retigrade.datasets.problems import ERRORS, by_kind, describe
+    from retigrade.datasets import ERRORS, by_kind, describe
 
     with Terminal() as terminal:
         findings = datasets.check(

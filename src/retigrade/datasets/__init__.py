@@ -1,6 +1,7 @@
 """Labelled photographs: reading their tables, checking them, and splitting them."""
 
 from retigrade.datasets.audit import audit, single_class_tables
+from retigrade.datasets.cautions import cautions
 from retigrade.datasets.checking import Findings, check
 from retigrade.datasets.example import Example, class_counts
 from retigrade.datasets.labelling import Labelling, parse_label_map
@@ -32,6 +33,7 @@ __all__ = [
     "assign_splits",
     "audit",
     "by_kind",
+    "cautions",
     "check",
     "class_counts",
     "describe",

@@ -126,7 +126,7 @@ def _divided_groups(examples: Sequence[Example], groups: Sequence[int]) -> Itera
     given = [(e, group) for e, group in zip(examples, groups, strict=True) if e.split]
     for example, group in given:
         firsts[group].setdefault(example.split, example)
-    remedy = "The split column is obeyed, which flatters the figures. Move them into one split."
+    remedy = "Those that are held out count in no figure. Move them into one split."
     for own, group in given:
         if other := next((e for split, e in firsts[group].items() if split != own.split), None):
             patient = f" of patient {own.patient}" if own.patient else ""

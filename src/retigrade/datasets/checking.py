@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retigrade.datasets.audit import audit, single_class_tables
+from retigrade.datasets.cautions import cautions
 from retigrade.datasets.example import Example
 from retigrade.datasets.labelling import Labelling
 from retigrade.datasets.labels import scan_labels
@@ -54,6 +55,9 @@ def check(
     targets = (target,) if isinstance(target, str) else tuple(target)
     labelling = Labelling(targets, task, label_map or {}, refer_from, urgent_from=urgent_from)
     tables = scan_labels(paths, labelling, Path(images) if images else None, reporter)
+    doubts = list(cautions(tables))
+    for doubt in doubts:
+        reporter.warn(doubt)
     audited = audit(tables, _marks, reporter)
     found = [problem for table in tables for problem in table.problems]
     found += [*single_class_tables(tables), *audited.problems]
@@ -64,9 +68,9 @@ def check(
         example.manifest_row(tables[0].task, group, split)
         for example, group, split in zip(audited.examples, audited.groups, splits, strict=True)
     ]
-    write_table(manifest_file, manifest, ["path"] * (not manifest))
+    write_table(manifest_file, manifest, ["path"])
     write_table(problems_file, [_problem_row(problem) for problem in problems], _PROBLEM_COLUMNS)
-    write_report(folder / "report.html", tables, audited.examples, splits, problems)
+    write_report(folder / "report.html", tables, audited.examples, splits, problems, doubts)
     return Findings(manifest, problems)
 
 

@@ -28,6 +28,7 @@ def write_report(
     examples: Sequence[Example],
     splits: Sequence[str],
     problems: Sequence[Problem],
+    cautions: Sequence[str],
 ) -> None:
     task, parts, samples = tables[0].task, defaultdict(list), defaultdict(list)
     for example, split in zip(examples, splits, strict=True):
@@ -50,6 +51,7 @@ def write_report(
         totals=class_counts(examples, task),
         samples={titles[i]: samples[i][:_SAMPLES] for i in sorted(samples)},
         kinds=by_kind(problems),
+        cautions=cautions,
         errors=ERRORS,
         headings=ERRORS | WARNINGS,
         shown=_SHOWN,

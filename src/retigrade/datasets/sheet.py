@@ -8,7 +8,7 @@ from typing import Self
 from retigrade.datasets.labelling import Labelling
 from retigrade.models import Task
 from retigrade.photos import PhotoIndex
-from retigrade.tables import Row, Table, columns_for, columns_named, header_key
+from retigrade.tables import Row, Table, columns_for, columns_named, header_key, paired_columns
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class Sheet:
 
     def has(self, *names: str) -> bool:
         return all(columns_named(self.table.header, name) for name in names)
+
+    def has_role(self, role: str) -> bool:
+        return bool(columns_for(self.table.header, role))
 
     def column(self, name: str) -> list[str]:
         """Empty unless exactly one column has the name."""
@@ -54,9 +57,9 @@ class Sheet:
         return replace(self, table=table)
 
     def with_patients(self, owners: Sequence[tuple[str, str]]) -> Self:
-        """From each row's patient and eye. An eye column that is there already stays."""
+        """From each row's patient and eye. What the table says of the eye goes first."""
         columns = {"patient": [patient for patient, _ in owners]}
-        if not self.column_for("eye"):
+        if not self.has_role("eye") and not paired_columns(self.table.header):
             columns["eye"] = [eye for _, eye in owners]
         return self.with_columns(columns)
 

@@ -26,7 +26,7 @@ _FLAG_REMEDY = (
 )
 _GRADE_REMEDY = (
     "Use grades 0 to 4, or leave a label blank if it is unknown. List every label of another scale "
-    "in --label-map, as in R0=0,R1=1,R2=2, or give --task multiclass for classes that have no order."
+    "in --label-map, as in R0=0,R1=1,R2=2, or give --task multiclass for classes without an order."
 )
 
 

@@ -25,7 +25,7 @@ from retigrade.training.run_folder import RunFolder
 _CURVES_EVERY = 30  # seconds; drawing them can take longer than a small epoch
 
 
-class _Chronicle(Callback):
+class _EpochRecorder(Callback):
     def __init__(self, learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
         self.learner, self.folder, self.reporter = learner, folder, reporter
         self._curves_due = time.monotonic()
@@ -82,7 +82,9 @@ def fit(learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
     if resuming:
         reporter.note(f"Resuming after epoch {_epochs_done(folder)}.")
     device, place = hardware(learner.recipe.mixed_precision), learner.place
-    where = device["accelerator"] + f" in {place.processes} processes" * (place.processes > 1)
+    where = device["accelerator"]
+    if place.processes > 1:
+        where += f" in {place.processes} processes"
     reporter.note(f"Training on {where} at precision {device['precision']}.")
     with hushed("lightning.pytorch", "lightning.fabric"), sharing_cores(place.core_sharers):
         trainer = Trainer(
@@ -91,7 +93,7 @@ def fit(learner: Learner, folder: RunFolder, reporter: Reporter) -> None:
             max_epochs=learner.recipe.epochs,
             reload_dataloaders_every_n_epochs=1,
             num_sanity_val_steps=0,
-            callbacks=[_Chronicle(learner, folder, reporter)],
+            callbacks=[_EpochRecorder(learner, folder, reporter)],
             default_root_dir=folder.path,
             logger=False,
             enable_checkpointing=False,

@@ -34,6 +34,13 @@ from retigrade.training.scores import validation_scores
 from retigrade.training.start import Start
 
 
+def _workers(device: torch.device, place: Place) -> int:
+    """None on a CPU, whose cores the network needs, and none where forking is not safe."""
+    if device.type != "cuda" or sys.platform != "linux":
+        return 0
+    return min(12, max(0, len(os.sched_getaffinity(0)) // place.core_sharers - 1))
+
+
 def _one_thread(worker: int) -> None:
     cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
 
@@ -68,7 +75,7 @@ class Learner(LightningModule):
                 parameter.requires_grad = False
 
         self.history: list[dict[str, float | None]] = []
-        self.best: dict[str, Any] = {}  # epoch, score, calibration, thresholds and weights
+        self.best: dict[str, Any] = {}  # the epoch, its weights, and what `_judge` made of it
         self._losses: dict[str, list[float]] = defaultdict(list)
         self._val_logits: list[np.ndarray] = []
         self._val_shares: list[np.ndarray] = []  # (B, SatFormer blocks) each
@@ -78,16 +85,14 @@ class Learner(LightningModule):
         return Batches(samples, self.recipe, self.preprocessing, with_priors, epoch, self.share)
 
     def _loader(self, batches: Batches) -> DataLoader[Batch]:
-        # On a CPU, workers would only take cores away from the network.
-        on_gpu = self.device.type == "cuda"
-        workers = 0
-        if on_gpu and sys.platform == "linux":  # elsewhere each would import PyTorch every epoch
-            workers = min(12, max(0, len(os.sched_getaffinity(0)) // self.place.core_sharers - 1))
+        workers = _workers(self.device, self.place)
         return DataLoader(
             batches,
             batch_size=None,
             num_workers=workers,
-            pin_memory=on_gpu,
+            # Started otherwise, as Python 3.14 would, each runs the caller's script again.
+            multiprocessing_context="fork" if workers else None,
+            pin_memory=self.device.type == "cuda",
             worker_init_fn=_one_thread,
         )
 
@@ -174,10 +179,7 @@ class Learner(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         logits = np.concatenate(self._val_logits)
-        calibration, thresholds, scores = validation_scores(logits, self.val_samples, self.task)
-        if self.recipe.keep_best == "argmax_accuracy":  # uncalibrated, as papers report it
-            right = logits.argmax(axis=1) == true_labels(self.val_samples)
-            scores["argmax_accuracy"] = float(right.mean())
+        scores, outcome = self._judge(logits)
         shares = np.concatenate(self._val_shares).mean(axis=0) if self._val_shares else ()
         epoch = len(self.history) + 1
         self.history.append(
@@ -189,18 +191,39 @@ class Learner(LightningModule):
         self._losses.clear()
         self._val_logits.clear()
         self._val_shares.clear()
+        if not self.best or outcome["score"] >= self.best["score"]:
+            state = self.readout.network.state_dict()
+            weights = {key: tensor.cpu().clone() for key, tensor in state.items()}
+            self.best = outcome | {"epoch": epoch, "weights": weights}
+
+    def _judge(self, logits: np.ndarray) -> tuple[dict[str, float], dict[str, Any]]:
+        """The scores on `val`, and what `best` keeps of them."""
+        calibration, thresholds, scores = validation_scores(logits, self.val_samples, self.task)
+        if self.recipe.keep_best == "argmax_accuracy":  # uncalibrated, as papers report it
+            right = logits.argmax(axis=1) == true_labels(self.val_samples)
+            scores["argmax_accuracy"] = float(right.mean())
         score = scores[str(self.recipe.keep_best)]
         if self.recipe.keep_best == "loss" or np.isnan(score):
             score = -scores["loss"]
-        if not self.best or score >= self.best["score"]:
-            state = self.readout.network.state_dict()
-            self.best = {
-                "epoch": epoch,
-                "score": score,
-                "calibration": calibration.model_dump(),
-                "thresholds": thresholds.model_dump(),
-                "weights": {key: tensor.cpu().clone() for key, tensor in state.items()},
-            }
+        return scores, {
+            "score": score,
+            "calibration": calibration.model_dump(),
+            "thresholds": thresholds.model_dump(),
+            "photographs": len(self.val_samples),
+        }
+
+    @torch.no_grad()
+    def _judge_best_again(self) -> None:
+        """Its score may come from photographs that have since been found to leak."""
+        self.readout.eval().network.load_state_dict(self.best["weights"])
+        with_priors = self.readout.takes_priors
+        batches = Batches(self.val_samples, self.recipe, self.preprocessing, with_priors)
+        logits = [
+            self.readout.classify(batch.images, batch.priors)[0]
+            for batch in map(batches.__getitem__, range(len(batches)))
+        ]
+        self.best |= self._judge(torch.cat(logits).numpy())[1]
+        self.readout.train()
 
     def restore_best(self) -> tuple[int, Calibration, Thresholds]:
         """Put the best epoch's weights into the network, on the CPU, ready for export."""
@@ -213,3 +236,6 @@ class Learner(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.history, self.best = (checkpoint["retigrade"][key] for key in ("history", "best"))
+        # Lightning restores the last epoch's weights after this, and then leaves the CPU.
+        if self.best.get("photographs") != len(self.val_samples):
+            self._judge_best_again()

@@ -10,10 +10,10 @@ from retigrade.errors import RetigradeError
 from retigrade.files import as_paths
 from retigrade.models import GRAPH_FILE, ModelFolder, Task, open_model
 from retigrade.reporter import LogReporter, Reporter
-from retigrade.retina import find_copies
 from retigrade.training.export import export
 from retigrade.training.fit import fit
 from retigrade.training.folds import split_into_folds, write_out_of_fold
+from retigrade.training.leaks import known_to, mark_crossings, mark_known_to, warn_of_leaks
 from retigrade.training.learner import Learner
 from retigrade.training.parallel.jobs import Job, follow
 from retigrade.training.parallel.place import find_place
@@ -21,7 +21,7 @@ from retigrade.training.parallel.team import Team, assembled
 from retigrade.training.recipe import Recipe
 from retigrade.training.release import write_model
 from retigrade.training.run_folder import RunFolder, RunRecord
-from retigrade.training.samples import Sample, check_tables, prepare_samples
+from retigrade.training.samples import Sample, check_tables, in_split, prepare_samples, report_splits
 from retigrade.training.scores import warn_of_collapse
 from retigrade.training.start import Start, start_network
 
@@ -95,10 +95,16 @@ def _lead(
         folder.check_settings(_record(start, tables))
         size = start.preprocessing.size
         samples = prepare_samples(tables, task, start.recipe, size, folder.crops, reporter)
-        folds = split_into_folds(samples, task, start.recipe)
+        groups = {sample.example: sample.group for sample in samples}
+        samples = mark_crossings(folder.as_begun(samples, reporter), groups)
+        folds = [mark_crossings(f, groups) for f in split_into_folds(samples, task, start.recipe)]
         if parent:
-            _warn_of_overlap(samples if folds else _held_out(samples), parent, reporter)
+            samples = mark_known_to(parent, samples)
+            _warn_of_overlap(samples if folds else in_split(samples, "val"), parent, reporter)
+        warn_of_leaks(samples, reporter)
+        report_splits(samples, task, reporter)
         model = _train_one(folder, start, tables, samples, reporter, team)
+        _check_finished(model, task, asked, samples, reporter)
         warn_of_collapse(model.description.provenance.figures, task, reporter)
         if folds and not folder.out_of_fold_figures.exists():
             models = []
@@ -121,7 +127,7 @@ def _with_meanings(asked: Labelling, recipe: Recipe, parent: ModelFolder | None)
 
 
 def _record(start: Start, tables: Sequence[LabelTable]) -> RunRecord:
-    return RunRecord(recipe=start.recipe, task=tables[0].task, starting_weights=start.origin)
+    return RunRecord(recipe=start.recipe, task=tables[0].task, starting_weights=start.weights)
 
 
 def _train_one(
@@ -144,18 +150,29 @@ def _train_one(
     return open_model(folder.model)
 
 
-def _held_out(samples: Sequence[Sample]) -> list[Sample]:
-    return [sample for sample in samples if sample.split != "train"]
-
-
 def _warn_of_overlap(held_out: Sequence[Sample], parent: ModelFolder, reporter: Reporter) -> None:
-    seen = parent.description.provenance.fingerprints.get("train", ())
-    fingerprints = [sample.crop.fingerprint for sample in held_out]
-    if count := sum(len(copies) > 0 for copies in find_copies(fingerprints, seen)):
+    if count := sum(known_to(parent, held_out)):
         reporter.warn(
-            f"{parent.identity} seems to have been trained on {count} of the held-out photographs, "
-            "which flatters the figures."
+            f"{parent.identity} seems to have been trained on {count} of the photographs in val or "
+            "in the folds, which flatters their figures."
         )
+
+
+def _check_finished(
+    model: ModelFolder, task: Task, asked: Labelling, samples: Sequence[Sample], reporter: Reporter
+) -> None:
+    """A model is never written over, so say where it is not what this call would make."""
+    remedy = f"To export it anew without training, move {model.path} away and repeat the command."
+    urgent_from = model.description.task.urgent_from
+    if urgent_from != task.urgent_from:
+        rule = f"is urgent from grade {urgent_from}" if urgent_from else "marks nothing as urgent"
+        if asked.urgent_from is not None:
+            raise RetigradeError(f"--urgent-from differs from the model, which {rule}. {remedy}")
+        reporter.warn(f"The model {rule}, which is not this command's default. {remedy}")
+    sources = model.description.provenance.data
+    scored = sum(source.photographs[split] for source in sources for split in ("val", "test"))
+    if leaked := scored - len(in_split(samples, "val")) - len(in_split(samples, "test")):
+        reporter.warn(f"The model's figures include {leaked} photographs that leak. {remedy}")
 
 
 def _try_export(

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +14,9 @@ from pydantic import ValidationError
 from retigrade.errors import RetigradeError, listing
 from retigrade.files import replacing
 from retigrade.models import Record, Task, explain
-from retigrade.tables import write_table
+from retigrade.photos import patient_id
+from retigrade.reporter import Reporter
+from retigrade.tables import read_table, write_table
 from retigrade.training.recipe import Recipe
 from retigrade.training.samples import Sample
 
@@ -35,6 +38,7 @@ class RunFolder:
         self.record = path / "run.json"
         self.recipe = path / "recipe.toml"
         self.split = path / "split.csv"
+        self.leaks = path / "leaks.csv"
         self.history = path / "history.csv"
         self.curves = path / "curves.png"
         self.checkpoint = path / "checkpoint.ckpt"
@@ -49,9 +53,9 @@ class RunFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the folder against a second process, and refuse one that holds other work."""
-        ours = (self.recipe, self.split, self.history, self.curves, self.checkpoint, self.model)
-        folds = (self.out_of_fold, self.out_of_fold_figures, self.path / "folds")
-        if not self.record.exists() and (found := [file for file in ours + folds if file.exists()]):
+        tables = (self.split, self.leaks, self.history, self.out_of_fold, self.out_of_fold_figures)
+        ours = (*tables, self.recipe, self.curves, self.checkpoint, self.model, self.path / "folds")
+        if not self.record.exists() and (found := [file for file in ours if file.exists()]):
             raise RetigradeError(
                 f"{self.path} is not a run, and {found[0]} would be overwritten. "
                 "Choose another folder with -o."
@@ -76,7 +80,7 @@ class RunFolder:
 
     def check_settings(self, record: RunRecord) -> None:
         if stored := self._stored():
-            before, now = (_flat(r.model_dump(exclude={"data_sha256"})) for r in (stored, record))
+            before, now = _settings(stored), _settings(record)
             changes = [
                 f"{key}: {before.get(key)} before, {now.get(key)} now"
                 for key in before | now
@@ -88,13 +92,30 @@ class RunFolder:
                     "Repeat the first command to resume, or choose another folder with -o."
                 )
 
+    def as_begun(self, samples: Sequence[Sample], reporter: Reporter) -> Sequence[Sample]:
+        """A run keeps its split where it has only come to know more patients since it began."""
+        stored = self._stored()
+        if not stored or stored.data_sha256 == _checksum(samples) or not self.split.exists():
+            return samples
+        table = read_table(self.split, lambda row: "split" in row)
+        if len(table.rows) != len(samples):
+            return samples
+        kept = []
+        for sample, row in zip(samples, table.rows, strict=True):
+            cells = dict(zip(table.header, row.cells, strict=False))
+            patient, group, split = (cells.get(name, "") for name in ("patient", "group", "split"))
+            same_patient = patient_id(patient) in (None, sample.example.patient)
+            if not same_patient or sample.example.split not in ("", split) or not group.isdecimal():
+                return samples
+            kept.append(replace(sample, group=int(group), split=split))
+        if _checksum(kept) != stored.data_sha256:
+            return samples
+        reporter.note(f"{self.path} keeps the split that it began with.")
+        return kept
+
     def begin(self, record: RunRecord, samples: Sequence[Sample]) -> None:
         """Write what the run consists of, unless it was started on other data."""
-        data = [
-            (s.example.source, s.crop.photo_sha256, s.example.label, s.group, s.split)
-            for s in samples
-        ]
-        checksum = hashlib.sha256(json.dumps(data).encode()).hexdigest()
+        checksum = _checksum(samples)
         if (stored := self._stored()) and stored.data_sha256 != checksum:
             raise RetigradeError(
                 f"The labels or photographs have changed since {self.path} was started; "
@@ -109,6 +130,11 @@ class RunFolder:
                 draft.write_text(text, encoding="utf-8")
         rows = [s.example.manifest_row(record.task, s.group, s.split) for s in samples]
         write_table(self.split, rows)
+        leaks = [row | {"reason": s.leak} for row, s in zip(rows, samples, strict=True) if s.leak]
+        if leaks:
+            write_table(self.leaks, leaks)
+        else:
+            self.leaks.unlink(missing_ok=True)
 
     def _stored(self) -> RunRecord | None:
         """None until there is work to protect: a run that failed in its first epoch starts anew."""
@@ -121,6 +147,18 @@ class RunFolder:
                 f"{self.record} is damaged or from a newer retigrade:{listing(explain(error))}\n"
                 "Restore it, upgrade, or choose another folder with -o."
             ) from error
+
+
+def _checksum(samples: Sequence[Sample]) -> str:
+    data = [
+        (s.example.source, s.crop.photo_sha256, s.example.label, s.group, s.split) for s in samples
+    ]
+    return hashlib.sha256(json.dumps(data).encode()).hexdigest()
+
+
+def _settings(record: RunRecord) -> dict[str, Any]:
+    """Those that the weights depend on, as they do not on which grade is urgent."""
+    return _flat(record.model_dump(exclude={"data_sha256": True, "task": {"urgent_from"}}))
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -12,6 +12,7 @@ from retigrade.datasets import (
     LabelTable,
     assign_splits,
     audit,
+    cautions,
     class_counts,
     raise_or_warn,
     single_class_tables,
@@ -32,10 +33,12 @@ class Sample:
     crop: CachedCrop
     group: int
     split: str
+    leak: str = ""  # why it does not count, though it is held out
 
 
 def in_split(samples: Sequence[Sample], split: str) -> list[Sample]:
-    return [sample for sample in samples if sample.split == split]
+    """Those that count in it."""
+    return [sample for sample in samples if sample.split == split and not sample.leak]
 
 
 def true_labels(samples: Sequence[Sample]) -> np.ndarray:
@@ -50,12 +53,9 @@ def counts_in(samples: Sequence[Sample], split: str, task: Task) -> tuple[int, .
 def check_tables(tables: Sequence[LabelTable], recipe: Recipe, reporter: Reporter) -> None:
     """The checks that need no photograph decoded."""
     raise_or_warn(single_class_tables(tables), reporter)
+    for caution in cautions(tables):
+        reporter.warn(caution)
     for table in tables:
-        if not any(e.patient or e.group or e.split for e in table.examples):
-            reporter.warn(
-                f"{table.path} names no 'patient' or 'group', so two photographs of one "
-                "patient may fall into different splits. Add such a column if patients recur."
-            )
         if table.task.multilabel:
             known = (np.array([example.label for example in table.examples]) != UNKNOWN).any(axis=0)
             if lacking := [table.task.title(i) for i in np.flatnonzero(~known).tolist()]:
@@ -82,11 +82,7 @@ def prepare_samples(
     examples, crops, groups = audited.examples, audited.marks, audited.groups
     splits = assign_splits(examples, groups, recipe.val_share, recipe.test_share, recipe.seed)
     samples = [Sample(*parts) for parts in zip(examples, crops, groups, splits, strict=True)]
-    for split in SPLITS:
-        counts = [f"{task.title(i)}: {n}" for i, n in enumerate(counts_in(samples, split, task))]
-        reporter.note(f"{split}: {splits.count(split)} photographs ({', '.join(counts)})")
     check_splits(samples, task)
-    _warn_of_splits(samples, task, reporter)
     return samples
 
 
@@ -111,7 +107,10 @@ def check_splits(samples: Sequence[Sample], task: Task) -> None:
         )
 
 
-def _warn_of_splits(samples: Sequence[Sample], task: Task, reporter: Reporter) -> None:
+def report_splits(samples: Sequence[Sample], task: Task, reporter: Reporter) -> None:
+    for split in SPLITS:
+        each = [f"{task.title(i)}: {n}" for i, n in enumerate(counts_in(samples, split, task))]
+        reporter.note(f"{split}: {len(in_split(samples, split))} photographs ({', '.join(each)})")
     counts = counts_in(samples, "train", task)
     if absent := [task.title(i) for i, count in enumerate(counts) if not count]:
         reporter.warn(f"No training photograph has {', '.join(absent)}: it cannot be learnt.")
@@ -123,11 +122,6 @@ def _warn_of_splits(samples: Sequence[Sample], task: Task, reporter: Reporter) -
         reporter.warn(
             f"No val photograph has {', '.join(unchecked)}, so the calibration will make it seem "
             "rarer than it is. Add cases, or mark some as 'val' in a split column."
-        )
-    if task.refer_from == 0:
-        reporter.warn(
-            "No class is called normal, healthy or none, so the model will refer everybody. Give "
-            "the healthy class 0 in --label-map, with --task multiclass."
         )
     if not task.multilabel and not any(counts[task.refer_from :]):
         reporter.warn(

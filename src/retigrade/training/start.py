@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from retigrade.errors import RetigradeError
-from retigrade.models import ModelFolder, Network, Preprocessing, Task
+from retigrade.models import GRAPH_FILE, ModelFolder, Network, Preprocessing, Task
 from retigrade.nn import SatFormer
 from retigrade.nn.backbones import weights_origin
 from retigrade.nn.readout import Readout
@@ -23,6 +23,15 @@ class Start:
     recipe: Recipe  # with nothing left open
     origin: str
     parent: ModelFolder | None
+
+    @property
+    def weights(self) -> str:
+        """`origin`, whatever has become of the parent's thresholds, which no weight depends on."""
+        if self.parent is None:
+            return self.origin
+        described = self.parent.description
+        graph = f"{described.name}@{described.checksums[GRAPH_FILE][:8]}"
+        return f"{graph}, itself from {described.provenance.starting_weights}"
 
 
 def start_network(recipe: Recipe, task: Task, init: ModelFolder | None, resuming: bool) -> Start:

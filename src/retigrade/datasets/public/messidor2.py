@@ -18,7 +18,7 @@ def adapt(sheet: Sheet) -> Sheet:
         )
     is_its_table = sheet.has("adjudicated_dr_grade") or sheet.has("adjudicated_gradable")
     names = sheet.column_for("image")
-    if not is_its_table or not names or sheet.column_for("patient"):
+    if not is_its_table or not names or sheet.has_role("patient"):
         return sheet
     for file in _lists_near(sheet):
         if owners := _read_pairs(file):

@@ -19,7 +19,7 @@ def match_names(sheet: Sheet, pattern: str) -> list[re.Match[str] | None]:
 
 def with_patients_from_names(sheet: Sheet, stem: str, publisher: str) -> Sheet:
     """`stem` has the groups `patient` and `eye`. A table's own patients go first."""
-    if sheet.column_for("patient") or not (matches := match_names(sheet, rf"{stem}(?:\.\w+)?")):
+    if sheet.has_role("patient") or not (matches := match_names(sheet, rf"{stem}(?:\.\w+)?")):
         return sheet
     owners = [(m["patient"], parse_eye(m["eye"]) or "") if m else ("", "") for m in matches]
     reading = f"the patient and the eye from each name, as {publisher} has them"

@@ -21,7 +21,7 @@ from retigrade.training.experiments.definition import Cost
 from retigrade.training.experiments.inspection import inspect
 from retigrade.training.experiments.protocols import checksum
 from retigrade.training.experiments.runs import Run
-from retigrade.training.samples import Sample, in_split
+from retigrade.training.samples import Sample
 
 FORMAT_VERSION = 1
 _BATCH = 8
@@ -39,7 +39,9 @@ class Answers:
 
 
 def reported(samples: Sequence[Sample]) -> list[Sample]:
-    return in_split(samples, "test") or in_split(samples, "val")
+    """Those that a run answers. Any that leak are among them, and count in no figure."""
+    split = "test" if any(sample.split == "test" for sample in samples) else "val"
+    return [sample for sample in samples if sample.split == split]
 
 
 def shown(samples: Sequence[Sample]) -> list[int]:

@@ -27,8 +27,9 @@ from retigrade.reporter import Reporter
 from retigrade.training.crops import cache_crop
 from retigrade.training.experiments.definition import Protocol
 from retigrade.training.experiments.scale import Scale
+from retigrade.training.leaks import mark_crossings, warn_of_leaks
 from retigrade.training.recipe import Recipe
-from retigrade.training.samples import Sample, check_splits
+from retigrade.training.samples import Sample, check_splits, in_split
 
 # Every accuracy of PyT-SORD++'s tables is a multiple of 1/150, and it holds out a fifth.
 _BALANCED = {"val": 150, "train": 600}
@@ -116,7 +117,7 @@ def _balanced(
 
 
 def settle(drawn: Draw, crops: Path, reporter: Reporter) -> list[Sample]:
-    """The drawn photographs, with no copy in two splits unless the publisher put it there."""
+    """The drawn photographs, with those marked that leak in the publisher's split."""
     examples = drawn.table.examples
     if drawn.dealt:
         examples = tuple(replace(example, split="") for example in examples)
@@ -131,6 +132,13 @@ def settle(drawn: Draw, crops: Path, reporter: Reporter) -> list[Sample]:
     parts = zip(found.examples, found.marks, found.groups, splits, strict=True)
     samples = [Sample(*each) for each in parts if each[-1]]
     check_splits(samples, drawn.table.task)
+    samples = mark_crossings(samples, {sample.example: sample.group for sample in samples})
+    warn_of_leaks(samples, reporter)
+    if "test" in splits and not in_split(samples, "test"):
+        raise RetigradeError(
+            f"Every test photograph of {drawn.table.path} has its patient, group or copy in "
+            "another split too, so none can be reported. Keep each in one split."
+        )
     return samples
 
 

@@ -76,7 +76,8 @@ class _Progress:
         if self.has_tried(run):
             return
         name = f"{entry.row.name}, seed {run.recipe.seed}"
-        self.reporter.note(f"Row {name}: {'trained already ' * run.trained}in {run.path}")
+        state = "trained already in" if run.trained else "in"
+        self.reporter.note(f"Row {name}: {state} {run.path}")
         try:
             self.finished[run.path] = self._scored(entry.dataset, run)
         except RetigradeError as error:
@@ -89,13 +90,14 @@ class _Progress:
         shifts = [shift for own in families.values() for shift in own]
         run.finish(self._labels(dataset), self.crops, self.reporter)
         answers = ask(run, samples, shifts, self.crops, self.reporter)
-        chosen = reported(samples)
+        counted = [i for i, sample in enumerate(reported(samples)) if not sample.leak]
+        chosen = [sample for sample in reported(samples) if not sample.leak]
         levels = {
-            (shift, level): resample(logits, chosen, task)
+            (shift, level): resample(logits[counted], chosen, task)
             for shift, own in answers.shifted.items()
             for level, logits in own.items()
         }
-        conditions = {CLEAN: [resample(answers.logits, chosen, task)]}
+        conditions = {CLEAN: [resample(answers.logits[counted], chosen, task)]}
         for family, own in families.items():
             conditions[family] = [each for (shift, _), each in levels.items() if shift in own]
         conditions |= {" ".join(name): [each] for name, each in levels.items()}
@@ -110,7 +112,7 @@ class _Progress:
             lines.append(Line(entry, seeds, failure, paper))
         counts = {}
         for dataset, samples in self.samples.items():
-            tally = Counter(sample.split for sample in samples)
+            tally = Counter(sample.split for sample in samples if not sample.leak)
             counts[dataset] = {split: tally[split] for split in SPLITS if tally[split]}
         found = list(findings(plan, lines))
         shown = sections.of_results(plan, counts, lines, found)

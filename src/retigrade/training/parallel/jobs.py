@@ -37,6 +37,7 @@ class Job:
                 crop=replace(sample.crop, file=sample.crop.file.absolute()),
             )
             for sample in samples
+            if not sample.leak
         ]
         init = start.parent.path.absolute() if start.parent else None
         return cls(folder.path.absolute(), start.recipe, task, init, nameless)

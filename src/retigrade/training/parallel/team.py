@@ -81,9 +81,10 @@ def _start(place: Place) -> "subprocess.Popen[bytes]":
 
 
 def _meet(place: Place) -> None:
+    with_nccl = torch.cuda.is_available() and distributed.is_nccl_available()  # Windows has none
     try:
         distributed.init_process_group(
-            "nccl" if torch.cuda.is_available() else "gloo",
+            "nccl" if with_nccl else "gloo",
             f"tcp://{place.address}:{place.port}",
             _MEETING,
             world_size=place.processes,
