@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from synthetic import draw_clinic, read_csv, save, write_csv
 
+from retigrade.datasets import check
+
 
 @pytest.fixture
 def table(tmp_path):
@@ -67,3 +69,22 @@ def test_each_fault_is_found_and_the_counts_add_up(cli, demo, table, tmp_path):
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
     assert page.count("data:image/jpeg") > 10
+
+
+def test_ids_that_look_like_formulas_come_back_as_they_went_in(table, tmp_path):
+    ids = ["-53", "=1+1", "@home", "+44", "Müller", "O'Neil"]
+    rows = [(f"photo{i}", i % 5, patient) for i, patient in enumerate(ids)]
+    check(write_csv(table, [("image", "grade", "patient"), *rows]), tmp_path / "one")
+    again = check(tmp_path / "one" / "manifest.csv", tmp_path / "two")
+    assert [row["patient"] for row in again.manifest] == ids
+
+
+def test_the_absence_of_patients_is_said(cli, table, tmp_path):
+    write_csv(table, [("image", "grade"), ("photo0", 0), ("photo9", 4)])
+    result = cli("check", table, "--urgent-from", 4, "-o", tmp_path / "out")
+    assert result.status == 0
+    assert "names no 'patient'" in " ".join(result.err.split())
+    assert "urgently from grade 4" in " ".join(result.err.split())
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "two photographs of one patient" in page
+    assert "No problem" not in page

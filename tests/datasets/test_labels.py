@@ -5,7 +5,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from retigrade.datasets import Labelling, parse_label_map, read_labels
+from retigrade.datasets import Labelling, parse_label_map, read_labels, scan_split
 from retigrade.errors import RetigradeError
 
 FILES = ["0709652336e2.png", "00417.JPG", "sub/rétine, gauche.tif", "b.v2.jpeg"]
@@ -101,7 +101,7 @@ def test_a_wrong_folder_is_not_mended_with_another_folder_s_file(folder):
     (folder / "test" / "2.jpg").touch()
     with pytest.raises(RetigradeError, match=r"'train/2\.jpg' is missing"):
         read(folder, "image,grade\ntrain/2.jpg,0\n")
-    with pytest.raises(RetigradeError, match=r"row 3: 'test/1\.jpg' and 'train/1\.jpg' both"):
+    with pytest.raises(RetigradeError, match=r"row 3: the photograph 'test/1\.jpg' is missing"):
         read(folder, "image,grade\ntrain/1.jpg,0\ntest/1.jpg,2\n", images=folder / "train")
 
 
@@ -138,3 +138,82 @@ def test_another_column_on_another_scale(folder):
 def test_a_label_map_is_not_guessed_at(folder, text):
     with pytest.raises(RetigradeError, match="--label-map"):
         read(folder, "image,grade\n417,R0\n", label_map=parse_label_map(text))
+
+
+@pytest.mark.parametrize("name", ["patient18/left.jpg", "C:\\exports\\patient18\\left.jpg"])
+def test_a_label_never_finds_another_patient_s_photograph(folder, name):
+    (folder / "patient17").mkdir()
+    (folder / "patient17" / "left.jpg").touch()
+    with pytest.raises(RetigradeError, match=r"row 2: the photograph .*patient18.* is missing"):
+        read(folder, f"image,grade\n{name},3\n")
+
+
+def test_two_rows_in_different_folders_never_share_a_photograph(folder):
+    with pytest.raises(RetigradeError, match=r"row 3: .*(both lead to|is missing)"):
+        read(folder, "image,grade\nC:/north/train/1.jpg,0\nC:/south/train/1.jpg,2\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "image,grade,patient\n417,0,4.12346E+11\nb.v2,1,#N/A",
+        "image;grade;group\n417;0;4,12346E+11\nb.v2;1;#REF!",
+        "image,grade\n7.10E+11,0\n#NAME?,1",
+        "patient,left photo,right photo,OS,OD\n1.2E+12,417,b.v2,0,1\n#####,train/1,test/1,0,1",
+    ],
+)
+def test_ids_that_a_spreadsheet_destroyed_are_refused_by_row(folder, content):
+    with pytest.raises(RetigradeError, match=r"(?s)has destroyed.*row 2: .*row 3: .*as text"):
+        read(folder, content)
+
+
+def test_an_id_is_its_text_and_a_placeholder_is_none(folder):
+    table = read(folder, "image,grade,patient\n417,0,007\nb.v2,1,7\ntrain/1,0,N/A\ntest/1,0,-")
+    assert [example.patient for example in table.examples] == ["007", "7", "", ""]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "image,grade,patient,date\n417,0,A,2026-03-31\nb.v2,1,A,",
+        "image;grade;patient;Exam date\n417;0;A;31.03.2026 14:05\nb.v2;1;A;",
+        "patient,date,left photo,right photo,OS,OD\nA,3/31/2026,417,,0,\nA,,b.v2,,1,",
+    ],
+)
+def test_a_row_has_its_date(folder, content):
+    table = read(folder, content)
+    assert [example.date for example in table.examples] == ["2026-03-31", None]
+    assert not table.problems
+
+
+@pytest.mark.parametrize(("second", "kinds"), [("A", ["unknown_date"]), ("B", [])])
+def test_ambiguous_dates_are_not_guessed_and_matter_only_between_visits(folder, second, kinds):
+    table = read(folder, f"image,grade,patient,date\n417,0,A,01/02/2026\nb.v2,1,{second},3/4/2026")
+    assert [example.date for example in table.examples] == [None, None]
+    assert "row 2: '01/02/2026' is ambiguous" in table.reading
+    assert [problem.kind for problem in table.problems] == kinds
+
+
+def test_a_total_and_units_are_named_and_do_not_change_the_task(folder):
+    table = read(folder, "image,label\n(file),0/1\n417,0\nb.v2,1\ntest/1,1\nTotal,2\n")
+    assert (table.task.kind, len(table.examples)) == ("binary", 3)
+    assert "row 2 was left out as a row of units; row 6 was left out as a total" in table.reading
+
+
+def test_one_split_knows_its_leaks_and_its_missing_rows(folder):
+    (folder / "labels.csv").write_text(
+        "image,grade,patient,eye,split\n"
+        "train/1,0,007,L,train\n417,0,B,L,train\ngone,1,C,L,val\n"
+        "test/1,0,7,L,test\n00417.JPG,0,D,L,test\nb.v2,2,C,R,test\n"
+        f"{FILES[0]},0,E,L,test\nlost.jpg,3,E,R,test\n"
+    )
+    table = scan_split(folder / "labels.csv", Labelling(), None, lambda splits: "test")
+    assert [example.row for example in table.examples] == [5, 6, 7, 8]
+    assert {e.row: why[-5:] for e, why in table.leaks.items()} == {
+        5: "row 2",
+        6: "row 3",
+        7: "row 4",
+    }
+    assert [(e.name, e.label, e.patient, e.eye) for e in table.missing] == [
+        ("lost.jpg", 3, "E", "right")
+    ]

@@ -1,5 +1,7 @@
 """One set of four eyes, in every form that labels come in."""
 
+import re
+
 import pytest
 
 from retigrade import RetigradeError
@@ -29,6 +31,9 @@ WITH_PATIENTS = {
     "DeepDRiD": "patient_id,image_id,image_path,left_eye_DR_Level,right_eye_DR_Level,"
     "patient_DR_Level\n10,10_left,\\x\\1\\a.jpg,0,,2\n10,10_right,\\x\\1\\b.jpg,,2.0,2\n"
     "11,11_left,\\x\\2\\c.jpg,4,,4\n11,11_right,\\x\\2\\d.jpg,,1,4",
+    "EyeQ": lines(",image,quality,DR_grade", "7,{name}.jpg,0,{grade}"),
+    "EyePACS's names alone": lines("", "photos/{name}.jpg {grade}"),
+    "a total and units": lines("image,grade\n(file),0-4", "{name},{grade}") + "\nTotal,7",
     "ODIR": ODIR,
     "an eye column": lines("File|MRN|Side|DR grade", "{name}|{patient}|{eye}|{grade}"),
     "a grade for each eye": "Patient;OD;OS\n10;Moderate;No DR\n11;1 - Mild;PDR",
@@ -57,7 +62,7 @@ def touch(folder, *names):
 
 @pytest.fixture
 def read(tmp_path):
-    touch(tmp_path / "photos", *(f"{name}.jpg" for name in EYES))
+    touch(tmp_path / "photos", *(f"{name}{end}.jpg" for name in EYES for end in ("", "b")))
 
     def call(text, **labelling):
         (tmp_path / "labels.txt").write_text(text, encoding="utf-8")
@@ -68,8 +73,8 @@ def read(tmp_path):
 
 @pytest.mark.parametrize("form", [*WITH_PATIENTS, *WITHOUT])
 def test_every_form_gives_the_same_labels(read, form):
-    table = read((WITH_PATIENTS | WITHOUT)[form])
-    assert sorted((e.path.stem, e.label) for e in table.examples) == list(EYES.items())
+    table = read(WITH_PATIENTS.get(form) or re.sub("(_left|_right)", r"\1b", WITHOUT[form]))
+    assert sorted((e.path.stem.rstrip("b"), e.label) for e in table.examples) == list(EYES.items())
     assert table.task.kind == "ordinal"
     for e in table.examples:
         assert f"{e.patient}_{e.eye}" == (e.path.stem if form in WITH_PATIENTS else "_")
@@ -124,6 +129,7 @@ def test_class_folders_are_in_grade_order_whichever_are_there(tmp_path, layout):
         ("10_left.jpg,2,1\n10_right.jpg,0,0", "no header and more than two columns"),
         ("Bild,Stufe\n10_left.jpg,2", "no 'image' column among 'Bild', 'Stufe'"),
         ("image,grade\n10_left,5\n10_right,0", "'5' is not a known label"),
+        ("10_left 1\n10_right 2\n11_left 3\n11_right 4\n10_leftb 5", "'5' is not a known label"),
         ("image,grade\n10_left,2 - Mild", "is not a known label"),
         (
             "image,left grade,right grade\n10_left,0,2",

@@ -3,9 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from retigrade.datasets import Example, assign_folds, assign_splits, link_groups
+from retigrade.datasets import Example, assign_folds, assign_splits, find_leaks, link_groups
 
 
 def example(grade=0, source="a", **columns):
@@ -74,3 +76,15 @@ def test_a_few_blank_splits_do_not_stand_in_for_val():
 def test_a_patient_s_leading_zeros_do_not_matter():
     examples = [example(patient=name) for name in ("00417", "417", "4170")]
     assert link_groups(examples, [()] * 3) == [0, 0, 2]
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.sampled_from(["train", "val", "test", ""]))))
+def test_a_row_leaks_if_its_group_is_in_a_split_that_the_model_met_before(rows):
+    before = {"val": {"train"}, "test": {"train", "val"}}
+    witnesses = {
+        i: [j for j, (g, s) in enumerate(rows) if g == group and s in before.get(split, ())]
+        for i, (group, split) in enumerate(rows)
+    }
+    leaks = find_leaks([group for group, _ in rows], [split for _, split in rows])
+    assert leaks.keys() == {i for i, own in witnesses.items() if own}
+    assert all(j in witnesses[i] for i, j in leaks.items())

@@ -34,7 +34,10 @@ def read(tmp_path):
         ("refer,no_refer", "binary", "no_refer refer", [1, 0], 1),
         ("myopia,normal,AMD", "multiclass", "normal AMD myopia", [2, 0, 1], 1),
         ("glaucoma,no_glaucoma,N/A", "binary", "no_glaucoma glaucoma", [1, 0], 1),
-        ("myopia,AMD", "multiclass", "AMD myopia", [1, 0], 0),
+        ("normal,anormal", "binary", "normal anormal", [0, 1], 1),
+        ("anodr,bmilddr,eproliferativedr", "ordinal", "0 1 2 3 4", [0, 1, 4], 2),
+        ("anormal,cmoderateDR,eproDR", "ordinal", "0 1 2 3 4", [0, 2, 4], 2),
+        ("a. No DR,d_severe", "ordinal", "0 1 2 3 4", [0, 3], 2),
         ("0,0,0,1,2", "ordinal", "0 1 2 3 4", [0, 0, 0, 1, 2], 2),
         ("normal,normal,Mild,PDR", "ordinal", "0 1 2 3 4", [0, 0, 1, 4], 2),
     ],
@@ -50,6 +53,7 @@ def test_the_caller_s_word_wins(read):
     assert read({"grade": "01"}, kind="binary")[0].kind == "binary"
     task, labels = read({"label": ["10", "2", "0"]}, kind="multiclass")
     assert (task.keys, labels) == (("0", "2", "10"), [2, 1, 0])
+    assert read({"label": ["amd", "rvo"]}, refer_from=0)[0].refer_from == 0
     task, labels = read({"label": "NGC"}, kind="multiclass", label_map={"N": 0, "G": 1, "C": 2})
     assert (task.keys, task.refer_from, labels) == (("N", "G", "C"), 1, [0, 1, 2])
 
@@ -69,6 +73,9 @@ def test_blanks_and_missing_columns_are_unknown_and_never_0(read):
         ({"label": ["R0", "R1", "R2"]}, {}, "--label-map.*--task multiclass"),
         ({"label": ["0", "1", "1", "?"]}, {}, r"row 5: '\?' is not a known"),
         ({"label": ["normal", "amd;rvo"]}, {}, "one class or several findings"),
+        ({"label": ["amd", "rvo"]}, {}, "None of the classes 'amd', 'rvo' is known to be healthy"),
+        ({"label": ["anodr", "bmilddr", "cother"]}, {}, "known to be healthy.*--label-map"),
+        ({"label": ["gesund", "krank"]}, {"kind": "multiclass"}, "known to be healthy"),
         ({"label": ["amd", "rvo"]}, {"kind": "binary"}, "not clear which"),
         ({"label": ["normal", "refer", "amd"]}, {}, "p_refer"),
         ({"label": [f"{a}{b}" for a in "abcdefghijklmno" for b in "abcdefghijklmno"]}, {}, "limit"),

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 from retigrade.datasets.sheet import Sheet, label_columns
 from retigrade.errors import suggestion
-from retigrade.tables import Row, columns_named, find_roles, missing_column, only_column
+from retigrade.tables import (
+    Row,
+    columns_for,
+    columns_named,
+    find_roles,
+    missing_column,
+    only_column,
+)
 
 _MANIFEST_ENDING = ("patient", "eye", "source", "group", "split")
 
@@ -29,7 +36,7 @@ def find_columns(sheet: Sheet) -> Columns:
     roles = find_roles(path, header, ("image", "patient", "eye", "group", "split"))
     if "image" not in roles:
         raise missing_column(path, header, ["image"], "Name the column of file names 'image'.")
-    if dates := columns_named(header, "date"):
+    if len(dates := columns_for(header, "date")) == 1:
         roles["date"] = dates[0]
     if header[-len(_MANIFEST_ENDING) :] == _MANIFEST_ENDING:
         roles["source"] = header.index("source")

@@ -21,7 +21,7 @@ class Example:
     table: Path = Path()
     name: str = field(default="", compare=False)  # as the table spells it
     subgroups: tuple[str, ...] = ()  # its cells in the columns of `Labelling.subgroups`
-    date: str | None = None  # of the examination, as YYYY-MM-DD
+    date: str | None = field(default=None, compare=False)  # of the examination, as YYYY-MM-DD
 
     def classes(self) -> list[int]:
         """Its class, or its findings."""

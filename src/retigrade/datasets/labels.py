@@ -33,6 +33,7 @@ class LabelTable:
     reading: str  # which columns were taken for what
     examples: tuple[Example, ...]
     problems: tuple[Problem, ...]
+    missing: tuple[Example, ...] = ()  # labelled rows without a photograph, which have problems too
     other_splits: int = 0  # rows that were not read, because one split was asked for
     leaks: Mapping[Example, str] = field(default_factory=dict)  # of `scan_split`, each with why
 
@@ -164,18 +165,21 @@ def _read(opened: _Opened, reader: RowReader, rows: Sequence[Row]) -> LabelTable
         raise RetigradeError(
             f"{sheet.path} has no labelled row. Fill in its labels, or check --target."
         )
-    parts = [*(f"read {each}" for each in sheet.readings), columns.describe(sheet.table.header)]
-    task = reader.scale.task
-    return LabelTable(sheet.path, reader.source, task, "; ".join(parts), examples, problems)
+    parts = list(sheet.readings)
+    if reader.dates.doubt:
+        parts.append(f"read no dates ({reader.dates.doubt})")
+    reading = "; ".join([*parts, columns.describe(sheet.table.header)])
+    task, missing = reader.scale.task, tuple(reader.missing)
+    return LabelTable(sheet.path, reader.source, task, reading, examples, problems, missing)
 
 
 def _by_source(table: LabelTable) -> list[LabelTable]:
     """A manifest may pool several sources. The first has the table's problems."""
-    sources = defaultdict(list)
+    sources, rest = defaultdict(list), replace(table, problems=(), missing=())
     for example in table.examples:
         sources[example.source].append(example)
     return [
-        replace(table, source=source, examples=tuple(own), problems=() if i else table.problems)
+        replace(rest if i else table, source=source, examples=tuple(own))
         for i, (source, own) in enumerate(sources.items())
     ] or [table]
 

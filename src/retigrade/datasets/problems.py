@@ -23,7 +23,7 @@ WARNINGS = {
     "unlabelled": "rows left out because they have no label",
     "no_field_of_view": "photographs left out because they have no field of view",
     "unknown_eye": "rows whose eye is not known",
-    "unknown_date": "rows whose date is not known",
+    "unknown_date": "tables whose dates cannot be read",
     "repeated_row": "rows left out because they repeat an earlier one",
     "exact_copy": "photographs with an exact copy",
     "near_copy": "photographs with a likely copy, resized or saved anew",

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 from retigrade.datasets.columns import Columns
+from retigrade.datasets.dates import dates_of
 from retigrade.datasets.example import Example
 from retigrade.datasets.photographs import Photographs
 from retigrade.datasets.problems import Problem, RowError
@@ -29,6 +29,12 @@ class RowReader:
         photos = sheet.photos.copied_from(sheet.column_for("image"))
         self._photographs = Photographs(sheet.path, photos)
         self.problems: list[Problem] = []
+        self.missing: list[Example] = []  # sound rows but for their file, with the name as `path`
+        rows = sheet.table.rows
+        self.dates = dates_of(sheet, [patient_id(columns.cell(r, "patient")) or "" for r in rows])
+        self._days = dict(zip(rows, self.dates.days, strict=True))
+        if self.dates.matters:
+            self.problems.append(Problem("unknown_date", sheet.path, None, self.dates.doubt))
 
     def read(self, rows: Iterable[Row]) -> tuple[Example, ...]:
         examples: dict[Example, Example] = {}
@@ -53,6 +59,7 @@ class RowReader:
             table=self._sheet.path,
             name=cell(row, "image"),
             subgroups=tuple(row.cells[place] for place in self._columns.subgroups),
+            date=self._days[row],
         )
 
     def located(self, row: Row) -> Example:
@@ -79,18 +86,19 @@ class RowReader:
             self._note("bad_row", row, f"'{split}' is not a split", "Use train, val or test.")
         with self._noting(row):
             _check_ids(outline)
+        photo = Path(outline.name)
         with self._noting(row):
             photo = self._photographs.find(outline.name, parse_split(split) or "")
-        if len(self.problems) > before:
+        faults = [problem.kind for problem in self.problems[before:]]
+        if faults and faults != ["missing"]:
             return None
         known = tuple(value for value in values if value is not None)
-        return replace(
-            outline,
-            path=photo,
-            label=known if self.scale.task.multilabel else known[0],
-            eye=self._eye(row, photo),
-            date=self._date(row, photo),
-        )
+        label = known if self.scale.task.multilabel else known[0]
+        example = replace(outline, path=photo, label=label, eye=self._eye(row, photo))
+        if faults:
+            self.missing.append(example)
+            return None
+        return example
 
     def _value(self, row: Row, place: int | None) -> int | None:
         if place is None or not row.cells[place]:
@@ -110,14 +118,6 @@ class RowReader:
             remedy = "Use left and right, L and R, or OS and OD."
             self._note("unknown_eye", row, f"'{cell}' is not an eye", remedy, photo)
         return eye or ""
-
-    def _date(self, row: Row, photo: Path) -> str | None:
-        cell = self._columns.cell(row, "date")
-        try:
-            return datetime.fromisoformat(cell).date().isoformat() if cell else None
-        except ValueError:
-            self._note("unknown_date", row, f"'{cell}' is not a date", "Write it as 2026-03-31.")
-            return None
 
     @contextmanager
     def _noting(self, row: Row) -> Iterator[None]:

@@ -7,7 +7,7 @@ from typing import Self
 
 from retigrade.datasets.labelling import Labelling
 from retigrade.models import Task
-from retigrade.photos import PhotoIndex
+from retigrade.photos import EYE_WORDS, PhotoIndex
 from retigrade.tables import Row, Table, columns_for, columns_named, header_key, paired_columns
 
 
@@ -39,7 +39,7 @@ class Sheet:
         return [row.cells[places[0]] for row in self.table.rows] if len(places) == 1 else []
 
     def read_as(self, reading: str) -> Self:
-        return replace(self, readings=(*self.readings, reading))
+        return replace(self, readings=(*self.readings, f"read {reading}"))
 
     def renamed(self, old: str, new: str) -> Self:
         header = (
@@ -59,7 +59,7 @@ class Sheet:
     def with_patients(self, owners: Sequence[tuple[str, str]]) -> Self:
         """From each row's patient and eye. What the table says of the eye goes first."""
         columns = {"patient": [patient for patient, _ in owners]}
-        if not self.has_role("eye") and not paired_columns(self.table.header):
+        if not self.has_role("eye") and not paired_columns(self.table.header, EYE_WORDS):
             columns["eye"] = [eye for _, eye in owners]
         return self.with_columns(columns)
 

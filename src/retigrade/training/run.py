@@ -21,7 +21,13 @@ from retigrade.training.parallel.team import Team, assembled
 from retigrade.training.recipe import Recipe
 from retigrade.training.release import write_model
 from retigrade.training.run_folder import RunFolder, RunRecord
-from retigrade.training.samples import Sample, check_tables, in_split, prepare_samples, report_splits
+from retigrade.training.samples import (
+    Sample,
+    check_tables,
+    in_split,
+    prepare_samples,
+    report_splits,
+)
 from retigrade.training.scores import warn_of_collapse
 from retigrade.training.start import Start, start_network
 

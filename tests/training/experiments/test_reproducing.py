@@ -5,9 +5,10 @@ import shutil
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, cohen_kappa_score
-from synthetic import draw_clinic, read_csv
+from synthetic import draw_clinic, read_csv, write_csv
 
 import retigrade
+from retigrade.grading import Pipeline
 from retigrade.models import Estimate
 from retigrade.training.experiments.estimates import verdict
 
@@ -61,7 +62,7 @@ def test_an_experiment_goes_on_row_by_row_and_scores_as_scikit_learn_does(cli, t
 
     held_out = [row for row in read_csv(run / "split.csv") if row["split"] == "val"]
     model, truth = retigrade.load(run, gate=False), [int(row["label"]) for row in held_out]
-    labels = [np.argmax(model.read(row["path"]).logits) for row in held_out]
+    labels = [np.argmax(Pipeline([model]).read(row["path"])[0].logits) for row in held_out]
     qwk = cohen_kappa_score(truth, labels, weights="quadratic", labels=range(5))
     assert float(table["learns", "qwk"]["value"]) == pytest.approx(qwk, abs=1e-3)
     accuracy = float(table["learns", "accuracy"]["value"])
@@ -120,3 +121,30 @@ def test_an_experiment_goes_on_row_by_row_and_scores_as_scikit_learn_does(cli, t
 )
 def test_a_verdict_needs_an_interval_on_one_side_of_zero(low, high, metric, word):
     assert verdict(Estimate(value=(low + high) / 2, low=low, high=high), metric) == word
+
+
+def test_rows_that_leak_in_a_published_split_count_in_no_figure(cli, tmp_path):
+    rows = read_csv(draw_clinic(tmp_path / "aptos", patients=20))
+    splits = ["train"] * 20 + ["val"] * 10 + ["test"] * 10
+    splits[0] = splits[2] = "test"  # and their patients' other eyes train
+    labels = [(*row.values(), split) for row, split in zip(rows, splits, strict=True)]
+    write_csv(tmp_path / "aptos" / "labels.csv", [(*rows[0], "split"), *labels])
+    (tmp_path / "own.toml").write_text(EXPERIMENT.replace("balanced", "published"))
+    out = tmp_path / "out"
+    options = ("--data", tmp_path, "--epochs", 1, "--row", "learns", "-o", out)
+    result = cli("reproduce", tmp_path / "own.toml", *options)
+    assert result.status == 0, result.err
+    assert "choice of epoch (2)" in " ".join(result.err.split())
+
+    # Answers that are right just where the rows leak.
+    (run,) = (out / "runs").iterdir()
+    test = [row for row in read_csv(run / "split.csv") if row["split"] == "test"]
+    leaks = [row["patient"] in ("MRN-0000", "MRN-0001") for row in test]
+    classes = [(int(r["label"]) + (not leak)) % 5 for r, leak in zip(test, leaks, strict=True)]
+    answers = dict(np.load(run / "answers.npz"))
+    np.savez(run / "answers.npz", **answers | {"logits": np.eye(5)[classes]})
+    assert cli("reproduce", tmp_path / "own.toml", *options).status == 0
+    table = {
+        (r["row"], r["metric"], r["condition"]): r for r in read_csv(out / "own" / "table.csv")
+    }
+    assert float(table["learns", "accuracy", "clean"]["value"]) == 0

@@ -1,7 +1,5 @@
 """A table with columns for each eye, as one with a row for each photograph."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -9,27 +7,15 @@ from itertools import product
 from retigrade.datasets.sheet import Sheet, label_columns
 from retigrade.errors import RetigradeError
 from retigrade.photos import EYE_WORDS, PhotoIndex, parse_eye, patient_id
-from retigrade.tables import Row, columns_for, columns_named, header_key
+from retigrade.tables import Row, columns_for, columns_named, header_key, paired_columns
 
 Pairs = dict[str, dict[str, int]]  # a column's name without its eye, to its place for each eye
-
-
-def paired_columns(header: Sequence[str]) -> Pairs:
-    """`Left-Fundus` and `Right-Fundus` are `Fundus`. `OS` and `OD` alone have the name ``."""
-    found: Pairs = defaultdict(dict)
-    for place, cell in enumerate(header):
-        words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell))
-        eyes = [word for word in words if word.casefold() in EYE_WORDS]
-        if len(eyes) == 1:
-            rest = " ".join(w for w in words if w not in eyes and w.casefold() != "eye")
-            found[rest.casefold()][EYE_WORDS[eyes[0].casefold()]] = place
-    return {name: places for name, places in found.items() if len(places) == 2}
 
 
 def one_row_each(sheet: Sheet) -> Sheet | None:
     """None if the table has a row for each photograph already."""
     table, targets = sheet.table, sheet.labelling.targets
-    pairs = _with_roles(paired_columns(table.header), targets)
+    pairs = _with_roles(paired_columns(table.header, EYE_WORDS), targets)
     taken = {place for places in pairs.values() for place in places.values()}
     shared = [name if place not in taken else "" for place, name in enumerate(table.header)]
     own_images, own_labels = columns_for(list(pairs), "image"), _has_labels(list(pairs), targets)
@@ -65,7 +51,7 @@ def one_row_each(sheet: Sheet) -> Sheet | None:
 
 def _kept_columns(shared: Sequence[str], subgroups: Sequence[str], used: set[int]) -> list[int]:
     """Whatever else is said of the whole patient must not pass for a label of one eye."""
-    kept = [place for role in ("group", "split") for place in columns_for(shared, role)]
+    kept = [place for role in ("group", "split", "date") for place in columns_for(shared, role)]
     asked = {place for name in subgroups for place in columns_named(shared, name)}
     return kept + sorted(asked - {*kept, *used, *columns_for(shared, "label")})
 

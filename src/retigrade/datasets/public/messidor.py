@@ -42,5 +42,5 @@ def _has_its_grades(sheet: Sheet) -> bool:
     # Messidor-2 has some of the same photographs as PNG files, on the international scale.
     own_names = match_names(sheet, r"\d{8}_\d+_\d{4}_PP\.tif")
     labels = set(sheet.column_for("label")) - {""}
-    in_range = {"0", "1"} < labels <= set(_SCALE.keys)
+    in_range = labels <= set(_SCALE.keys) and not labels <= {"0", "1"}
     return bool(own_names) and in_range and not sheet.has("adjudicated_dr_grade")
