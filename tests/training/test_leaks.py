@@ -3,11 +3,16 @@
 import shutil
 
 import pytest
-from synthetic import draw_clinic, read_csv, write_csv
+from synthetic import ROOT, draw_clinic, read_csv, write_csv
 
 from retigrade import RetigradeError
-from retigrade.models import open_model
-from retigrade.training import load_recipe, out_of_fold_figures, train
+from retigrade.datasets import Labelling, read_labels
+from retigrade.models import RETINOPATHY, open_model
+from retigrade.reporter import LogReporter
+from retigrade.training import load_recipe, train
+from retigrade.training.folds import split_into_folds
+from retigrade.training.leaks import mark_known_to
+from retigrade.training.samples import in_split, prepare_samples
 
 RECIPE = {"arch": "test_resnet", "pretrained": False, "size": 32, "epochs": 1}
 SOUND = [
@@ -44,14 +49,19 @@ def test_a_run_is_that_of_the_table_without_its_leaking_rows(table, tmp_path, ca
         assert f"{name} (" in caplog.text
 
 
+def samples_of(labels, cache, size):
+    tables = read_labels([labels], Labelling())
+    return prepare_samples(tables, tables[0].task, load_recipe(), size, cache, LogReporter())
+
+
 def test_no_fold_is_scored_on_a_patient_that_it_has_met(table, tmp_path):
-    train(table(SOUND + LEAKING), tmp_path / "run", recipe=load_recipe(**RECIPE, folds=2))
-    for fold in (tmp_path / "run" / "folds").iterdir():
-        rows = read_csv(fold / "split.csv")
-        assert len({(r["patient"], r["split"]) for r in rows}) == len({r["patient"] for r in rows})
+    samples = samples_of(table(SOUND + LEAKING), tmp_path / "crops", 32)
+    folds = split_into_folds(samples, RETINOPATHY, load_recipe(folds=2))
+    for fold in folds:
+        places = {(sample.example.patient.replace("Q", "P0"), sample.split) for sample in fold}
+        assert len(places) == len(dict(places))
     # All but the patients who have a photograph in `test`: P1, P10 and P15 to P19.
-    assert len(read_csv(tmp_path / "run" / "out_of_fold.csv")) == 44 - 16
-    assert out_of_fold_figures(tmp_path / "run")
+    assert sum(len(in_split(fold, "test")) for fold in folds) == 44 - 16
 
 
 def test_a_val_that_leaks_wholly_is_refused(table, tmp_path):
@@ -59,14 +69,11 @@ def test_a_val_that_leaks_wholly_is_refused(table, tmp_path):
         train(table(SOUND[:20] + LEAKING), tmp_path / "run", recipe=load_recipe(**RECIPE))
 
 
-def test_the_test_split_leaves_out_what_the_starting_model_learnt_from(run, clinic, tmp_path):
-    rows = read_csv(run / "split.csv")
-    moved = [row for row in rows if row["split"] == "train"][:2]  # one patient
-    for row in moved:
-        row["split"] = "test"
-    labels = write_csv(tmp_path / "moved.csv", [rows[0], *(row.values() for row in rows)])
-    model = train(labels, tmp_path / "run", init=run, recipe=load_recipe(epochs=1))
-    leaks = read_csv(tmp_path / "run" / "leaks.csv")
-    assert [row["path"] for row in leaks] == [row["path"] for row in moved]
-    now, before = (m.description.provenance.data[0].photographs for m in (model, open_model(run)))
-    assert now["test"] == before["test"]
+def test_the_test_split_leaves_out_what_the_starting_model_learnt_from(tmp_path):
+    site = shutil.copytree(ROOT / "tests" / "released" / "run", tmp_path / "site")
+    parent, before = open_model(site / "finished"), read_csv(site / "clinic.csv")
+    splits = ["test"] * 4 + ["train"] * 12 + ["val"] * 4 + ["test"] * 4
+    rows = [(r["image"], r["grade"][1], split) for r, split in zip(before, splits, strict=True)]
+    labels = write_csv(site / "moved.csv", [("image", "grade", "split"), *rows])
+    samples = mark_known_to(parent, samples_of(labels, tmp_path / "crops", 32))
+    assert [s.example.name for s in in_split(samples, "test")] == [r["image"] for r in before[-4:]]

@@ -79,10 +79,13 @@ def test_an_interrupted_run_resumes_on_its_own_split_less_the_eyes_that_leak(tra
     assert "Resuming after epoch 1" in messages
     assert checksum(run) == before
     assert read_csv(run / "history.csv")[:-1] == history
+    assert "val figures and its calibration cannot be trusted" in messages
     trained = {name.split("_")[0] for name, split in splits.items() if split == "train"}
-    sound = [n for n, split in splits.items() if split == "val" and n.split("_")[0] not in trained]
+    test = [name for name, split in splits.items() if split == "test"]
+    leaks = {row["path"].rpartition("/")[2] for row in read_csv(run / "leaks.csv")}
+    assert leaks >= {name for name in test if name.split("_")[0] in trained} != set()
     provenance = open_model(run).description.provenance
-    assert provenance.data[0].photographs["val"] == len(sound) < list(splits.values()).count("val")
+    assert provenance.data[0].photographs["test"] == len(set(test) - leaks)
     assert open_model(site / "finished").identity in provenance.starting_weights
     assert "finished already" in train(*INTERRUPTED)[1]
 

@@ -46,9 +46,7 @@ def split_into_folds(samples: Sequence[Sample], task: Task, recipe: Recipe) -> l
             for example, own in zip(examples, fold_of, strict=True)
         ]
         splits = assign_splits(marked, groups, recipe.val_share, 0, recipe.seed)
-        folds.append(
-            [replace(s, split=split, leak="") for s, split in zip(pool, splits, strict=True)]
-        )
+        folds.append([replace(s, split=split) for s, split in zip(pool, splits, strict=True)])
         try:
             check_splits(folds[-1], task)
         except RetigradeError as error:

@@ -18,12 +18,22 @@ def mark_crossings(samples: Sequence[Sample], groups: Mapping[Example, int]) -> 
     for i, j in leaks.items():
         why = f"its patient, group or copy is in {samples[j].split}: {_name(samples[j])}"
         marked[i] = replace(samples[i], leak=why)
-    if not in_split(marked, "val"):
-        raise RetigradeError(
-            "Every val photograph has its patient, group or copy in train too, so none can choose "
-            f"the epoch:{_listed(marked)}\nKeep each in one split, or remove the split column."
-        )
     return marked
+
+
+def with_a_val(samples: Sequence[Sample], begun: bool, reporter: Reporter) -> Sequence[Sample]:
+    """Refuse a `val` that leaks wholly, unless a run has `begun` on it and would be lost."""
+    if in_split(samples, "val"):
+        return samples
+    fault = "Every val photograph has its patient, group or copy in train too"
+    remedy = "Keep each in one split, or remove the split column."
+    if not begun:
+        raise RetigradeError(f"{fault}, so none can choose the epoch:{_listed(samples)}\n{remedy}")
+    reporter.warn(
+        f"{fault}. The run has begun on them and goes on, but its val figures and its calibration "
+        "cannot be trusted. Start another with -o."
+    )
+    return [replace(sample, leak="") if sample.split == "val" else sample for sample in samples]
 
 
 def mark_known_to(parent: ModelFolder, samples: Sequence[Sample]) -> list[Sample]:

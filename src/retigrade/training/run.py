@@ -13,7 +13,13 @@ from retigrade.reporter import LogReporter, Reporter
 from retigrade.training.export import export
 from retigrade.training.fit import fit
 from retigrade.training.folds import split_into_folds, write_out_of_fold
-from retigrade.training.leaks import known_to, mark_crossings, mark_known_to, warn_of_leaks
+from retigrade.training.leaks import (
+    known_to,
+    mark_crossings,
+    mark_known_to,
+    warn_of_leaks,
+    with_a_val,
+)
 from retigrade.training.learner import Learner
 from retigrade.training.parallel.jobs import Job, follow
 from retigrade.training.parallel.place import find_place
@@ -102,8 +108,11 @@ def _lead(
         size = start.preprocessing.size
         samples = prepare_samples(tables, task, start.recipe, size, folder.crops, reporter)
         groups = {sample.example: sample.group for sample in samples}
-        samples = mark_crossings(folder.as_begun(samples, reporter), groups)
-        folds = [mark_crossings(f, groups) for f in split_into_folds(samples, task, start.recipe)]
+        samples = folder.as_begun(samples, reporter)
+        samples, *folds = (
+            with_a_val(mark_crossings(each, groups), folder.begun, reporter)
+            for each in (samples, *split_into_folds(samples, task, start.recipe))
+        )
         if parent:
             samples = mark_known_to(parent, samples)
             _warn_of_overlap(samples if folds else in_split(samples, "val"), parent, reporter)

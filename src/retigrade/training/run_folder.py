@@ -47,6 +47,11 @@ class RunFolder:
         self.out_of_fold = path / "out_of_fold.csv"
         self.out_of_fold_figures = path / "out_of_fold.json"
 
+    @property
+    def begun(self) -> bool:
+        """Whether there is work to protect. A run that failed in its first epoch starts anew."""
+        return self.checkpoint.exists() or self.model.exists()
+
     def fold(self, number: int) -> "RunFolder":
         return RunFolder(self.path / "folds" / str(number), f"{self.name}-fold-{number}")
 
@@ -137,8 +142,7 @@ class RunFolder:
             self.leaks.unlink(missing_ok=True)
 
     def _stored(self) -> RunRecord | None:
-        """None until there is work to protect: a run that failed in its first epoch starts anew."""
-        if not self.checkpoint.exists() and not self.model.exists():
+        if not self.begun:
             return None
         try:
             return RunRecord.model_validate_json(self.record.read_bytes())

@@ -76,7 +76,7 @@ def prepare_samples(
     size: int,
     cache: Path,
     reporter: Reporter,
-) -> list[Sample]:
+) -> Sequence[Sample]:
     audited = audit(tables, lambda example: cache_crop(example.path, size, cache), reporter)
     raise_or_warn(audited.problems, reporter)
     examples, crops, groups = audited.examples, audited.marks, audited.groups

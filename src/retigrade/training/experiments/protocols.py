@@ -134,11 +134,12 @@ def settle(drawn: Draw, crops: Path, reporter: Reporter) -> list[Sample]:
     check_splits(samples, drawn.table.task)
     samples = mark_crossings(samples, {sample.example: sample.group for sample in samples})
     warn_of_leaks(samples, reporter)
-    if "test" in splits and not in_split(samples, "test"):
-        raise RetigradeError(
-            f"Every test photograph of {drawn.table.path} has its patient, group or copy in "
-            "another split too, so none can be reported. Keep each in one split."
-        )
+    for split in ("val", "test"):
+        if split in splits and not in_split(samples, split):
+            raise RetigradeError(
+                f"Every {split} photograph of {drawn.table.path} has its patient, group or copy in "
+                "another split too, so none can be scored. Keep each in one split."
+            )
     return samples
 
 
