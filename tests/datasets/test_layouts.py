@@ -143,3 +143,13 @@ def test_class_folders_are_in_grade_order_whichever_are_there(tmp_path, layout):
 def test_what_could_be_misread_is_refused(read, text, message):
     with pytest.raises(RetigradeError, match=message):
         read(text)
+
+
+def test_an_eye_with_a_photograph_and_a_blank_label_is_named(read):
+    table = read("patient,left,right\n10,0,\n11,4,1")
+    assert [problem.detail for problem in table.problems] == ["'10_right' has a blank label"]
+
+
+def test_the_two_eyes_of_a_row_stay_together_without_an_id(read):
+    table = read("patient,left photo,right photo,OS,OD\n,10_left,10_right,0,2\n-,11_left,,4,")
+    assert [example.patient for example in table.examples] == ["row 2", "row 2", "row 3"]

@@ -17,6 +17,7 @@ from retigrade.datasets.vocabulary import (
 )
 from retigrade.errors import RetigradeError
 from retigrade.models import RETINOPATHY, Kind, Task
+from retigrade.photos import is_destroyed_id
 from retigrade.tables import header_key
 
 MAX_CLASSES = 200
@@ -142,7 +143,8 @@ def _named(labelling: Labelling, kind: Kind, labels: Sequence[str]) -> Scale:
     spellings: dict[str, str] = {}
     for label, _ in Counter(labels).most_common():
         key = label_key(label)
-        spellings.setdefault(key, key if key.isdecimal() else label)
+        if key not in ("?", "--") and not is_destroyed_id(label):  # `#N/A` is no disease
+            spellings.setdefault(key, key if key.isdecimal() else label)
     if len(spellings) < 2:
         raise RetigradeError("The labels have a single class. A model cannot learn from that.")
     if len(spellings) > MAX_CLASSES:
@@ -175,7 +177,7 @@ def _named(labelling: Labelling, kind: Kind, labels: Sequence[str]) -> Scale:
         names=_class_names(names),
         refer_from=len(healthy),
     )
-    return Scale(task, {key: i for i, key in enumerate(keys)}, "")
+    return Scale(task, {key: i for i, key in enumerate(keys)}, "Leave it blank if it is unknown.")
 
 
 def _class_names(names: Sequence[str]) -> tuple[str, ...] | None:

@@ -14,8 +14,8 @@ def label_key(label: str) -> str:
     label = unicodedata.normalize("NFKC", label)  # full-width digits
     if whole := re.fullmatch(r"0*(\d+)([.,]0*)?([eE]\+00)?", label):  # as numpy.savetxt
         return whole[1]
-    # Only what parts two words is ignored: -1 is not 1, and DR+ is not DR++.
-    return re.sub(r"(?<=[a-z])[\s_-]+(?=[a-z])", "", label.casefold())
+    # Only what parts two words or ends a sentence is ignored: -1 is not 1, and DR+ is not DR++.
+    return re.sub(r"(?<=[a-z])(?:[\s_-]+(?=[a-z])|\.$)", "", label.casefold())
 
 
 def numbered(words: Iterable[Iterable[str]]) -> dict[str, int]:
@@ -39,7 +39,8 @@ FLAGS = numbered(
     )
 )
 NO_LABEL = dict.fromkeys(
-    ("u", "ungradable", "ungradeable", "notgradable", "n/a", "na", "unknown"), UNKNOWN
+    ("u", "ungradable", "ungradeable", "notgradable", "n/a", "na", "nan", "null", "unknown"),
+    UNKNOWN,
 )
 _HEALTHY = re.compile(
     r"normal(fundus)?|healthy|none|control|no(n|t)?refer\w*|no(dr|disease)?|negative|0"

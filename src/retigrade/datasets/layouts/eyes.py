@@ -68,7 +68,10 @@ def _eyes_of(
         patient = patient_id(patient) or f"row {row.number}"
         return [(patient, eye, *cells[eye]) for eye in eyes]
     if "image" not in told:
-        return [(_file_of(patient, eye, sheet.photos), patient, eye, *cells[eye]) for eye in eyes]
+        names = {eye: _file_of(patient, eye, sheet.photos) for eye in ("left", "right")}
+        # An eye with a photograph and no label is reported too.
+        eyes = [eye for eye in names if eye in eyes or sheet.photos.find(names[eye])] or ["left"]
+        return [(names[eye], patient, eye, *cells[eye]) for eye in eyes]
     if not (eye := parse_eye(told.get("eye", ""))) and len(eyes) > 1:
         raise RetigradeError(
             f"{sheet.path} row {row.number} has one photograph and labels for both eyes. Add an "
