@@ -33,7 +33,7 @@ def adapt(sheet: Sheet) -> Sheet:
     keywords = {eye: sheet.column(f"{eye}-Diagnostic Keywords") for eye in ("left", "right")}
     if not all(keywords.values()):
         return sheet
-    columns = {}
+    columns: dict[str, list[str]] = {}
     for eye, cells in keywords.items():
         labels = [_labels(cell) for cell in cells]
         columns |= {f"{eye} {name}": [own[name] for own in labels] for name in labels[0]}
