@@ -69,6 +69,14 @@ def test_a_retina_that_a_shadow_divides_is_one(photo, ends, blur):
     find_field_of_view((photo * light[..., None]).astype(np.uint8))
 
 
+def test_a_retina_that_is_warm_only_above_and_below_is_one(photo):
+    pale = photo.copy()
+    for x in (20, 380):
+        haze = ellipse((400, 400), (x, 200), (110, 70))
+        pale[haze] = photo[haze][:, [1, 1, 1]]
+    assert find_field_of_view(pale).centre == pytest.approx((200, 200), abs=3)
+
+
 @pytest.mark.parametrize("colour", [(255, 255, 255), (230, 120, 30), (40, 80, 200)])
 def test_a_label_a_logo_and_a_notch_are_no_retina(photo, colour):
     framed = np.pad(photo, ((0, 0), (160, 0), (0, 0)))

@@ -59,9 +59,9 @@ def read_dicom(path: Path, shortest_side: int | None) -> np.ndarray:
 
 def _mend_samples(dataset: "Dataset") -> None:
     """Some converters state one sample to a pixel, and store the three of a colour picture."""
-    three_samples = 3 * dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8
+    one_sample = dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8
     is_raw = not dataset.file_meta.TransferSyntaxUID.is_compressed
-    if is_raw and dataset.get_item("PixelData").length < three_samples:
+    if is_raw and len(dataset.PixelData) in (one_sample, one_sample + 1):  # padded to even
         raise UnreadablePhotoError(
             f"the DICOM header contradicts itself, with {dataset.PhotometricInterpretation} and "
             "one sample to a pixel; export the photograph again, or as JPEG"
@@ -92,7 +92,7 @@ def _decode(dataset: "Dataset") -> tuple[np.ndarray, str]:
 
     syntax = dataset.file_meta.TransferSyntaxUID
     if not syntax.is_compressed or syntax == _RLE:
-        samples, described = get_decoder(syntax).as_array(dataset, as_rgb=False)
+        samples, described = get_decoder(syntax).as_array(dataset, raw=True)
         return samples, str(described["photometric_interpretation"])
     try:
         return _decode_apart(dataset)

@@ -13,5 +13,5 @@ from pydicom.pixels import get_decoder
 if __name__ == "__main__":
     dataset = dcmread(BytesIO(sys.stdin.buffer.read()), force=True)
     decoder = get_decoder(dataset.file_meta.TransferSyntaxUID)
-    samples, described = decoder.as_array(dataset, as_rgb=False)
+    samples, described = decoder.as_array(dataset, raw=True)
     np.savez(sys.stdout.buffer, samples=samples, colours=described["photometric_interpretation"])

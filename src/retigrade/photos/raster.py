@@ -110,8 +110,9 @@ def _whites(picture: Image.Image, head: bytes) -> tuple[int, ...]:
 
 def _unless_scaled(deep: np.ndarray, whites: tuple[int, ...]) -> tuple[int, ...]:
     """A PNG with sBIT should be scaled up to 16 bits, which leaves a dark one's low bits empty."""
-    if len(whites) == 2 and np.max(deep[::8, ::8] % (65536 // (whites[0] + 1))) <= 1:
-        return whites[1:]
+    match whites:
+        case (unscaled, scaled) if np.max(deep[::8, ::8] % (65536 // (unscaled + 1))) <= 1:
+            return (scaled,)
     return whites
 
 

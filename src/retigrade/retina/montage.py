@@ -20,6 +20,8 @@ _MIN_SIZE = 0.15  # of the largest lobe's width; a camera's notch is smaller
 _PEER_SIZE = 0.45  # a logo is smaller
 _MIN_RIM = 0.3  # of the ellipse
 _MIN_CUT_RIM = 0.15  # where a sensor or a neighbour has cut off the rest
+_MIN_SHARED_RIM = 0.5
+_MAX_ASPECT = 1.45  # two retinas together are longer, and so is half of one
 _RIM_STEP = 2.5  # pixels to either side of the rim
 _MIN_CONTRAST = 10  # across the rim, summed over the channels
 _FLAT = 1.0  # grey levels, within which a label's ground stays
@@ -39,14 +41,26 @@ def shows_several_retinas(small: np.ndarray, lit: np.ndarray) -> bool:
     """`small` is RGB of a few hundred pixels, and `lit` is 1 where it differs from its surround."""
     red, green, blue = cv2.split(small)
     # On a page of several colours, only its own colour sets a retina apart.
-    warm = ((blue < np.float32(0.85) * red) & (red > 12)).astype(np.uint8)
+    warm = ((blue < np.float32(0.85) * red) & (red > 25)).astype(np.uint8)
     # A dark retina is no more than a halo beside a bright one.
     faint = (np.maximum(red, green) > 5).astype(np.uint8)
     for mask in (lit, warm, faint):
         for one, other in _pairs(_fields(small, mask, warm)):
-            if not (one.holds(*other.centre) or other.holds(*one.centre)):
+            if one.holds(*other.centre) or other.holds(*one.centre):
+                continue
+            if not any(_share_a_rim(small, whole, one, other) for whole in (lit, faint)):
                 return True
     return False
+
+
+def _share_a_rim(small: np.ndarray, mask: np.ndarray, one: _Field, other: _Field) -> bool:
+    """Whether both are patches within the mask's largest field of view."""
+    if not mask.any():
+        return False
+    field = _Field(*fit_ellipse(_outline(mask)))
+    holds_both = field.holds(*one.centre) and field.holds(*other.centre)
+    is_round = max(field.radii) < _MAX_ASPECT * min(field.radii)
+    return bool(holds_both and is_round and _sharp_share(small, mask, field) >= _MIN_SHARED_RIM)
 
 
 def _pairs(fields: Iterator[_Field]) -> Iterator[tuple[_Field, _Field]]:
@@ -75,7 +89,7 @@ def _fields(small: np.ndarray, mask: np.ndarray, warm: np.ndarray) -> Iterator[_
         least = _MIN_CUT_RIM if _fills(lobe, field, low, high) else _MIN_RIM
         if _sharp_share(small, mask, field) < least:
             # A retina that was cut on all sides has no rim to go by.
-            is_square = is_boxy and max(high - low) < 1.45 * min(high - low)
+            is_square = is_boxy and max(high - low) < _MAX_ASPECT * min(high - low)
             if not (is_square and is_peer and warm[lobe].mean() > 0.9):
                 continue
             field = _Field((low + high) / 2, (high - low) / 2)
