@@ -5,31 +5,29 @@ python benchmarks/calibration_halves.py eyepacs/labels.csv --split val
 
 import argparse
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 import retigrade
 from retigrade.datasets import Labelling
-from retigrade.evaluation.answers import Answers, ask_model
+from retigrade.evaluation.answers import Answers, ask_models
 from retigrade.evaluation.cases import gather
 from retigrade.evaluation.fitting import answered_by, fit
+from retigrade.evaluation.leaks import with_fingerprints
 from retigrade.evaluation.reference import read_reference
+from retigrade.evaluation.sample import sample_of, with_groups
 from retigrade.evaluation.scorer import Scorer
 from retigrade.models import Description, Task
+from retigrade.photos import read_tags
 from retigrade.reporter import LogReporter
 
 _SHOWN = ("sensitivity", "sensitivity_graded", "specificity", "ece", "referable_ece")
 
 
 def part(answers: Answers, chosen: np.ndarray) -> Answers:
-    places = np.flatnonzero(chosen).tolist()
-    lists = {
-        name: [getattr(answers, name)[i] for i in places]
-        for name in ("examples", "results", "groups")
-    }
-    logits = {new: answers.logits[i] for new, i in enumerate(places) if i in answers.logits}
-    return replace(answers, **lists, logits=logits, fingerprints={})
+    return replace(answers, found=list(compress(answers.found, chosen)), missing=[])
 
 
 def figures(described: Description, answers: Answers, task: Task, by: str) -> list[float]:
@@ -41,9 +39,10 @@ def figures(described: Description, answers: Answers, task: Task, by: str) -> li
 def report(
     parent: Description, answers: Answers, task: Task, by: str, asked: float, halves: int
 ) -> None:
-    rng, groups, before, after = np.random.default_rng(0), np.unique(answers.groups), [], []
+    group_of = [row.group for row in answers.found]
+    rng, groups, before, after = np.random.default_rng(0), np.unique(group_of), [], []
     for _ in range(halves):
-        first = np.isin(answers.groups, rng.permutation(groups)[: len(groups) // 2])
+        first = np.isin(group_of, rng.permutation(groups)[: len(groups) // 2])
         try:
             fitted = fit(parent, part(answers, first), task, by, asked).described
         except retigrade.RetigradeError:  # too few positives, which is counted below
@@ -68,10 +67,12 @@ def main() -> None:
 
     grader, reporter = retigrade.load(options.model, gate=not options.no_gate), LogReporter()
     parent = grader.folder.description
-    labelling = Labelling(model=parent.task)
-    reference = read_reference(options.labels, labelling, None, options.split, reporter)
-    answers = ask_model(grader, reference, reporter)
-    for by in ("photo", "patient") if answers.examples[0].patient else ("photo",):
+    models = {options.model: parent.task}
+    reference = read_reference(options.labels, Labelling(), models, reporter, split=options.split)
+    sample = sample_of(reference, lambda example: read_tags(example.path))
+    sample = with_groups(with_fingerprints(sample, [grader], reporter))
+    answers = ask_models([grader], sample, reporter)
+    for by in ("photo", "patient") if reference.examples[0].patient else ("photo",):
         report(parent, answers, reference.task, by, options.sensitivity, options.halves)
 
 

@@ -10,6 +10,7 @@ from sklearn import metrics as reference
 from synthetic import draw_retina, read_csv, save
 
 from retigrade.evaluation import evaluate
+from retigrade.evaluation.folder import read_folder
 from retigrade.tables import write_table
 
 
@@ -233,6 +234,7 @@ def test_subgroups_add_up_and_ages_fall_into_quartiles(study, scored):
         ({"label": 5}, "row 3: it is graded, but its label '5'"),
         ({"label": None}, "row 3: it is graded, but its label ''"),
         ({"status": "ok"}, "row 3: the status 'ok'"),
+        ({"patient": "1.23E+17"}, "row 3: a spreadsheet has put '1.23E+17'"),
         ({"decision": None}, "row 3: the decision ''"),
         ({"path": "C:/exports/0.JPG"}, "is in row 2 too"),
     ],
@@ -339,14 +341,41 @@ def test_rounded_probabilities_and_labels_such_as_2_0_are_read(study, scored, de
     assert_has(scored(s.labels, rows), averages(s.truth, s.p.argmax(1)) | {"referable_auc": area})
 
 
-def test_a_table_of_two_models_is_refused_and_one_model_s_rows_of_it_are_read(study, scored):
+def test_a_table_of_two_nameless_models_is_refused_and_one_model_s_rows_of_it_are_read(
+    study, scored
+):
     s = study(20)
     other = {"status": "graded", "label": "none", "p_amd": 0.1, "decision": "no_refer"}
     both = scored(s.labels, [*s.rows, *(other | {"path": row["path"]} for row in s.rows)])
     assert both.status == 2
-    assert "give each model a file of its own" in both.err
+    assert "name the model in a 'model' column" in both.err
     own = scored(s.labels, [row | {"p_amd": None, "p_refer": None} for row in s.rows])
     assert_has(own, {"referable_auc": reference.roc_auc_score(s.truth >= 2, s.p[:, 2:].sum(1))})
+
+
+def test_a_total_and_a_row_of_units_are_named_and_change_nothing(study, scored):
+    s = study(20)
+    units = {"path": "(file)", "label": "0-4"} | {f"p_{i}": "0-1" for i in range(5)}
+    total = {"path": "Total", "label": 31, "p_0": 7.5}
+    done = scored(s.labels, [dict.fromkeys(s.rows[0]) | units, *s.rows, total])
+    assert done.values == scored(s.labels, s.rows, name="clean").values
+    assert "row 2 was left out as a row of units" in done.err
+    assert "row 23 was left out as a total" in done.err
+
+
+def test_text_that_a_spreadsheet_would_run_comes_back_as_it_went_in(study, scored):
+    s, names = study(4), ["=a", "-b", "'c", "'=d"]
+    labels = [{"image": name, "patient": name, "grade": 2} for name in names]
+    rows = [row | {"path": n, "patient": n} for row, n in zip(s.rows, names, strict=True)]
+    first = scored(labels, rows, "--by", "patient", suffix=".json")
+    again = evaluate(
+        first.folder.with_name("out-labels.csv"),
+        first.folder.with_name("again"),
+        predictions=first.folder / "predictions.csv",
+        by="patient",
+    )
+    assert again.counts == first.json["counts"]
+    assert read_folder(first.folder).names == names
 
 
 def test_a_target_among_the_columns_is_a_finding_though_each_row_names_just_one(scored):

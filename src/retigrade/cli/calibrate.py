@@ -6,17 +6,18 @@ from typing import Annotated
 import typer
 
 from retigrade.cli.evaluate import By, OneTable, show_rows
-from retigrade.cli.gate import MinQuality, NoGate
+from retigrade.cli.gate import MinQuality, Models, NoGate
 from retigrade.cli.grade import Unit
-from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task, mapping_of
+from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task, UrgentFrom, mapping_of
 from retigrade.cli.terminal import Terminal, say
+from retigrade.models import open_model
 
 
 def calibrate(
     labels: OneTable,
     output: Annotated[Path, typer.Option("--output", "-o", help="The new model's folder.")],
     images: Images = None,
-    model: Annotated[str, typer.Option(help="A bundled name or a model folder.")] = "dr",
+    model: Models = None,
     split: Annotated[
         str | None, typer.Option(help="train, val or test.", show_default="val, or all rows")
     ] = None,
@@ -30,6 +31,7 @@ def calibrate(
     task: Task = None,
     label_map: LabelMap = None,
     refer_from: ReferFrom = None,
+    urgent_from: UrgentFrom = None,
 ) -> None:
     """Fit a model's probabilities and threshold to your own labelled photographs."""
     from retigrade import evaluation  # which brings SciPy and matplotlib
@@ -51,6 +53,7 @@ def calibrate(
             task=task.value if task else None,
             label_map=mapping_of(label_map),
             refer_from=refer_from,
+            urgent_from=urgent_from,
             reporter=terminal,
         )
     record = fitted.description.provenance.calibrated
@@ -67,4 +70,10 @@ def calibrate(
         "The intervals say how uncertain the threshold is, and the sensitivity that it will give; "
         "more referable cases narrow them. Evaluate on other photographs than these."
     )
-    say(f"Wrote {fitted.identity}. Use it with: retigrade grade PHOTOS --model {fitted.path}")
+    together = [name for name in model or () if open_model(name).identity in record.alongside]
+    options = " ".join(f"--model {name}" for name in (fitted.path, *together))
+    if together:
+        say(
+            f"{record.parent} was fitted. The sensitivity holds only with {' and '.join(together)}."
+        )
+    say(f"Wrote {fitted.identity}. Use it with: retigrade grade PHOTOS {options}")

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Column, Table
 
-from retigrade.cli.gate import MinQuality, NoGate
+from retigrade.cli.gate import MinQuality, Models, NoGate
 from retigrade.cli.grade import Unit
-from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task, mapping_of
+from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task, UrgentFrom, mapping_of
 from retigrade.cli.terminal import Terminal, plain, say, show
+from retigrade.grading.policy import KINDS
 
 if TYPE_CHECKING:
     from retigrade.evaluation import Evaluation
@@ -23,9 +24,7 @@ def evaluate(
     labels: OneTable,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the report.")],
     images: Images = None,
-    model: Annotated[
-        str | None, typer.Option(help="A bundled name or a model folder.", show_default="dr")
-    ] = None,
+    model: Models = None,
     predictions: Annotated[
         Path | None, typer.Option(help="Score this table, as grade writes one, and run no model.")
     ] = None,
@@ -42,14 +41,21 @@ def evaluate(
             "--shifts", help="Also score under changes of light and camera: 20 more passes."
         ),
     ] = False,
+    keep_leaks: Annotated[
+        bool,
+        typer.Option(
+            "--keep-leaks", help="Also score rows that the model or an earlier split has seen."
+        ),
+    ] = False,
     no_gate: NoGate = False,
     min_quality: MinQuality = None,
     target: Target = None,
     task: Task = None,
     label_map: LabelMap = None,
     refer_from: ReferFrom = None,
+    urgent_from: UrgentFrom = None,
 ) -> None:
-    """Measure a model, or anyone's predictions, against labels, with intervals and a report."""
+    """Measure models, or anyone's predictions, against labels, with intervals and a report."""
     from retigrade import evaluation  # which brings SciPy and matplotlib
 
     with Terminal() as terminal:
@@ -63,12 +69,14 @@ def evaluate(
             by=by.value,
             subgroups=subgroup or (),
             shifts=shifts,
+            keep_leaks=keep_leaks,
             gate=not no_gate,
             min_quality=min_quality,
             target=target or (),
             task=task.value if task else None,
             label_map=mapping_of(label_map),
             refer_from=refer_from,
+            urgent_from=urgent_from,
             reporter=terminal,
         )
     _show(found)
@@ -90,15 +98,23 @@ def _show(found: "Evaluation") -> None:
     from retigrade.evaluation.scorer import titles_for
 
     counts, task, unit = found.counts, found.task, UNITS[found.by]
-    rows = _sum(counts, "photographs", "other_splits", "unlabelled", "repeated", "missing")
+    rows = _sum(
+        counts, "photographs", "other_splits", "unlabelled", "repeated", "missing", "leaked"
+    )
     statuses = _sum(counts, "graded", "ungradable", "not_fundus", "unreadable")
     show(plain(f"{counts['rows']} rows of labels: {rows}. Of the photographs: {statuses}."))
     show(plain(f"The labels refer {found.rules['labels']}."))
     show(plain(f"The model refers {found.rules['model']}."))
-    show_rows(
-        [f"{counts['cases']} {unit}", f"{found.model['name']} (95% interval)"],
-        ([name, spelt(found.metrics[name])] for name in titles_for(task)),
-    )
+    if found.model["name"] != found.model["scored"]:
+        show(plain(f"All the models decide, and {found.model['scored']} gives the labels."))
+    show(plain(f"Decisions: {_sum(counts, *KINDS)}."))
+    figures = [[name, spelt(found.metrics[name])] for name in titles_for(task)]
+    if urgency := found.urgency:
+        figures += [
+            [f"urgent from grade {urgency.grade}: sensitivity", spelt(urgency.sensitivity)],
+            [f"urgent from grade {urgency.grade}: specificity", spelt(urgency.specificity)],
+        ]
+    show_rows([f"{counts['cases']} {unit}", f"{found.model['name']} (95% interval)"], figures)
     names = ["recall", "specificity", "auc"]
     classes = enumerate(found.scores.classes.values())
     show_rows(["", *names], ([task.title(i), *(spelt(c[n]) for n in names)] for i, c in classes))

@@ -63,9 +63,10 @@ def _facts(folder: ModelFolder) -> dict[str, str]:
 
 
 def _calibrated(fit: Calibrated) -> str:
+    others = f" together with {' and '.join(fit.alongside)}" if fit.alongside else ""
     return (
         f"from {fit.parent}, on {fit.cases} cases of {fit.data} by {fit.by}, {fit.referable} "
-        f"referable, for a sensitivity of {fit.sensitivity_asked:g}\n"
+        f"referable, for a sensitivity of {fit.sensitivity_asked:g}{others}\n"
         f"threshold {_interval(fit.threshold)}, sensitivity {_interval(fit.sensitivity)}, "
         f"specificity {_interval(fit.specificity)}"
     )
@@ -84,18 +85,20 @@ def _gate(task: Task, thresholds: Thresholds) -> dict[str, str]:
 
 def _classes(task: Task, thresholds: Thresholds) -> dict[str, str]:
     assert task.refer_from is not None
-    label, urgent = "the likeliest class", "never"
+    label, urgent = "the likeliest class on the decision's side", "never"
     referred = " or ".join(map(task.title, range(task.refer_from, len(task.classes))))
     meanings = {key: f"{task.title(i)}: {task.classes[i]}" for key, i in task.columns.items()}
     if task.names:
         meanings = dict(zip(task.names, task.classes, strict=True))
     if task.kind == "ordinal":
-        label = "the median grade: neither higher nor lower grades are more likely than not"
+        label = "the median grade, or the nearest to it that agrees with the decision"
         referred = f"grade {task.refer_from} or worse"
         if task.classes == RETINOPATHY.classes:
             referred += "; oedema is not assessed"
     if task.urgent_from is not None:
-        urgent = f"referred, and grade {task.urgent_from} or worse has p >= {thresholds.urgent:g}"
+        urgent = f"grade {task.urgent_from} or worse has p >= {thresholds.urgent:g}; it refers too"
+    if task.urgent_from is not None and task.urgent_from <= task.refer_from:
+        urgent = "every referral"
     return {
         "label": label,
         **{f"p_{key}": f"probability of {meaning}" for key, meaning in meanings.items()},

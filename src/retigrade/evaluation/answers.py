@@ -1,106 +1,123 @@
-"""What was said of each labelled photograph: by a model, or in a file of predictions."""
+"""What was said of each labelled photograph: by the models, or in a file of predictions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from retigrade.datasets import Example, link_groups
 from retigrade.errors import listing
 from retigrade.evaluation.prediction_file import PredictionFile
-from retigrade.evaluation.reference import Reference
-from retigrade.grading import Grader, Pipeline, Result, overlapped
+from retigrade.evaluation.predictions import Predictions, counts_as_referred
+from retigrade.evaluation.sample import Labelled, Sample, by_source
+from retigrade.evaluation.scales import on_scale, only_referral
+from retigrade.grading import Grader, Pipeline, Result, load_all, mark_copies, overlapped
 from retigrade.models import Task
-from retigrade.photos import read_tags
 from retigrade.reporter import Reporter
-from retigrade.retina import find_copies, fingerprint
 
-_SEEN_AS = {
-    "train": "was trained on",
-    "val": "had its epoch and calibration chosen on",
-    "calibration": "was calibrated on",
-}
+ModelNames = str | Path | Sequence[str | Path] | None
+
 _MANY_REFUSED = 0.25  # twice the share that screening programmes report as ungradable
 
 
 @dataclass(frozen=True)
 class Answers:
-    """The first three have an entry for each photograph."""
+    found: list[Labelled]  # with their results
+    missing: list[Labelled]
+    task: Task  # of the scored model, whose result is each photograph's first
 
-    examples: list[Example]
-    results: list[Result]
-    groups: list[int]
-    task: Task  # of the results
-    logits: dict[int, np.ndarray] = field(default_factory=dict)
-    fingerprints: dict[int, str] = field(default_factory=dict)
+    @property
+    def results(self) -> list[Result]:
+        return [row.photograph.results[0] for row in self.found]
 
 
-def ask_model(grader: Grader, reference: Reference, reporter: Reporter) -> Answers:
-    results, logits, fingerprints = [], {}, {}
-    paths = [example.path for example in reference.examples]
-    for i, (reading,) in enumerate(overlapped(Pipeline([grader]).read, paths)):
-        result = reading.result.with_tags(read_tags(paths[i]))
-        if result.status == "skipped":  # its label says that it should be a photograph
-            result = replace(result, status="unreadable", decision="retake")
-        results.append(result)
-        if result.status == "graded" and reading.logits is not None:
-            logits[i] = reading.logits
-        if reading.crop is not None:
-            fingerprints[i] = fingerprint(reading.crop)
-        reporter.progress("Grading", i + 1, len(reference.examples))
+def load_models(names: ModelNames, gate: bool, min_quality: float | None) -> dict[str, Grader]:
+    listed = [names] if isinstance(names, str | Path) else names
+    graders = load_all(listed, gate=gate, min_quality=min_quality)
+    return {grader.folder.identity: grader for grader in graders}
+
+
+def scored_first(models: Sequence[str], scored: str) -> list[str]:
+    """An order that does not depend on the one in which they were given."""
+    return [scored, *sorted(set(models) - {scored})]
+
+
+def with_results(row: Labelled, results: Sequence[Result]) -> Labelled:
+    return replace(row, photograph=replace(row.photograph, results=tuple(results)))
+
+
+def ask_models(graders: Sequence[Grader], sample: Sample, reporter: Reporter) -> Answers:
+    """The first of the `graders` is the one that is scored."""
+    rows: list[Labelled] = []
+    read = overlapped(Pipeline(graders).read, [row.example.path for row in sample.found])
+    for row, readings in zip(sample.found, read, strict=True):
+        answered = with_results(row, [_of_a_photograph(each.result) for each in readings])
+        rows.append(replace(answered, findings=readings[0].findings, logits=readings[0].logits))
+        reporter.progress("Grading", len(rows), len(sample.found))
+    for places in by_source(rows):
+        marked = mark_copies([rows[i].photograph for i in places])
+        for i, photograph in zip(places, marked, strict=True):
+            rows[i] = replace(rows[i], photograph=photograph)
+    answers = Answers(rows, sample.missing, graders[0].folder.description.task)
+    _warn_of_failures(answers.results, graders[0].gate is not None, reporter)
+    return answers
+
+
+def look_up(file: PredictionFile, models: Sequence[str], sample: Sample) -> Answers:
+    rows = []
+    for row in sample.found:
+        said = file.photographs[row.example.path]
+        results = tuple(file.results[model][row.example.path] for model in models)
+        dispute = row.photograph.dispute or said.dispute
+        photograph = replace(row.photograph, results=results, dispute=dispute, copy=said.copy)
+        rows.append(replace(row, photograph=photograph))
+    return Answers(rows, sample.missing, file.tasks[models[0]])
+
+
+def predictions_from(answers: Answers, labels: Task) -> Predictions:
+    """On the scale of the labels. The decision is all the models', the rest the scored one's."""
+    photos, results, model = answers.found, answers.results, answers.task
+    graded = np.array([row.photograph.graded for row in photos])
+    refer = counts_as_referred([row.photograph.decision.kind for row in photos], graded)
+    p_refer = np.where(graded, np.array([result.p_refer for result in results], float), np.nan)
+    rows = [[result.probabilities.get(key) for key in model.keys] for result in results]
+    probabilities = np.where(graded[:, None], np.array(rows, float), np.nan)
+    if model.overall:
+        probabilities[:, model.keys.index(model.overall)] = p_refer
+    probabilities = on_scale(probabilities, p_refer, labels, model)
+    if labels.multilabel:
+        found = [str(result.label).split(";") for result in results]
+        called = np.array([[key in own for key in labels.keys] for own in found], int)
+        if labels.overall:
+            called[:, labels.keys.index(labels.overall)] = [
+                r.decision != "no_refer" for r in results
+            ]
+    elif only_referral(labels, model):
+        called = refer.astype(int)
+    else:
+        places = {key: i for i, key in enumerate(model.keys)}
+        called = np.array([0 if r.label is None else places[str(r.label)] for r in results])
+        if labels.refer_from != model.refer_from:
+            p_refer = probabilities[:, labels.refer_from :].sum(axis=1)
+    truth = np.array([row.example.label for row in photos])
+    groups = np.array([row.group for row in photos])
+    return Predictions(truth, called, probabilities, p_refer, refer, groups)
+
+
+def _of_a_photograph(result: Result) -> Result:
+    """A label says that the file should be a photograph, so it is never mere clutter."""
+    if result.status != "skipped":
+        return result
+    return replace(result, status="unreadable", decision="retake")
+
+
+def _warn_of_failures(results: Sequence[Result], gated: bool, reporter: Reporter) -> None:
     if lines := [f"{r.path}: {r.reason}" for r in results if r.status == "unreadable"]:
         reporter.warn(f"Unreadable files, which count as retakes ({len(lines)}):{listing(lines)}")
-    refused = [f"{results[i].path}: {results[i].reason}" for i in fingerprints if i not in logits]
-    if grader.gate and len(refused) > _MANY_REFUSED * len(results):
+    refused = [f"{r.path}: {r.reason}" for r in results if r.fingerprint and r.status != "graded"]
+    if gated and len(refused) > _MANY_REFUSED * len(results):
         reporter.warn(
             f"The quality gate refused {len(refused)} of {len(results)} photographs. They count as "
             "referred, which raises the sensitivity, and take no part in the figures of the label. "
             f"To score the model on all of them, give --no-gate:{listing(refused, 5)}"
         )
-    places, prints = np.array(list(fingerprints), int), list(fingerprints.values())
-    copies = {
-        i: places[alike[:100]]  # which links them all, however many there are
-        for i, alike in zip(fingerprints, find_copies(prints, prints), strict=True)
-    }
-    answers = _joined(reference.examples, results, copies, grader.folder.description.task)
-    return replace(answers, logits=logits, fingerprints=fingerprints)
-
-
-def look_up(file: PredictionFile, reference: Reference) -> Answers:
-    results = [file.results[Path(example.path)] for example in reference.examples]
-    return _joined(reference.examples, results, {}, file.task)
-
-
-def _joined(
-    examples: Sequence[Example],
-    results: Sequence[Result],
-    copies: dict[int, np.ndarray],
-    task: Task,
-) -> Answers:
-    """Patient and eye are the labels', or else those of the DICOM tags or the predictions."""
-    known = [
-        replace(e, patient=e.patient or r.patient or "", eye=e.eye or r.eye or "")
-        for e, r in zip(examples, results, strict=True)
-    ]
-    named = [
-        replace(r, patient=e.patient or None, eye=e.eye or None)
-        for e, r in zip(known, results, strict=True)
-    ]
-    groups = link_groups(known, (copies.get(i, ()) for i in range(len(known))))
-    return Answers(known, named, groups, task)
-
-
-def seen_before(grader: Grader, answers: Answers, reporter: Reporter) -> dict[str, list[str]]:
-    """The photographs that match the model's fingerprints, by what it used them for."""
-    seen, prints = {}, list(answers.fingerprints.values())
-    for use, known in grader.folder.description.provenance.fingerprints.items():
-        matches = zip(answers.fingerprints, find_copies(prints, known), strict=True)
-        seen[use] = [answers.examples[i].name for i, alike in matches if len(alike)]
-        if seen[use]:
-            reporter.warn(
-                f"{grader.folder.identity} {_SEEN_AS.get(use, 'has seen')} {len(seen[use])} of "
-                f"these {len(answers.examples)} photographs, or on likely copies of them. That "
-                f"flatters its figures:{listing(seen[use], 5)}"
-            )
-    return seen

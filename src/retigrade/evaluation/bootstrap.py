@@ -78,6 +78,15 @@ def _of_share(value: float, samples: np.ndarray, groups: np.ndarray) -> Estimate
     return Estimate(value=value, low=low, high=high)
 
 
+def share(hits: np.ndarray, among: np.ndarray, groups: np.ndarray) -> Estimate:
+    """A share that is not among the scorer's metrics."""
+    if not among.any():
+        return Estimate(value=None)
+    with np.errstate(invalid="ignore"):
+        samples = np.concatenate(list(map(Share(hits, among), resamples(groups))))
+    return _of_share(float(hits[among].mean()), samples, groups[among])
+
+
 class Bootstrap:
     """Each metric's `values` in the sample, and its `samples` in the resamples."""
 

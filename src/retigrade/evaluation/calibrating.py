@@ -11,14 +11,18 @@ from pathlib import Path
 
 from retigrade.datasets import Labelling
 from retigrade.errors import RetigradeError, listing
-from retigrade.evaluation.answers import ask_model, seen_before
+from retigrade.evaluation import leaks
+from retigrade.evaluation.answers import ModelNames, ask_models, load_models, scored_first
 from retigrade.evaluation.bootstrap import score
 from retigrade.evaluation.cases import check_identities, check_unit, gather
-from retigrade.evaluation.cautions import of_rules, of_threshold
+from retigrade.evaluation.cautions import of_fit, of_rules
 from retigrade.evaluation.evaluating import names_of
 from retigrade.evaluation.fitting import answered_by, fit
-from retigrade.evaluation.reference import read_reference
-from retigrade.grading import load
+from retigrade.evaluation.reference import Reference, read_reference
+from retigrade.evaluation.sample import Sample, sample_of, with_groups
+from retigrade.evaluation.scales import only_referral
+from retigrade.evaluation.sufficiency import check_labels
+from retigrade.grading import Grader
 from retigrade.grading.lists import By
 from retigrade.models import (
     DESCRIPTION_FILE,
@@ -29,7 +33,8 @@ from retigrade.models import (
     ModelFolder,
     open_model,
 )
-from retigrade.models.description import Calibrated
+from retigrade.models.description import FORMAT_VERSION, Calibrated
+from retigrade.photos import read_tags
 from retigrade.reporter import LogReporter, Reporter
 from retigrade.tables import check_output
 
@@ -39,7 +44,7 @@ def calibrate(
     output: str | Path,
     *,
     images: str | Path | None = None,
-    model: str | Path = "dr",
+    model: ModelNames = None,
     split: str | None = None,
     by: By = "photo",
     sensitivity: float = 0.9,
@@ -49,9 +54,13 @@ def calibrate(
     task: Kind | None = None,
     label_map: Mapping[str, int] | None = None,
     refer_from: int | None = None,
+    urgent_from: int | None = None,
     reporter: Reporter | None = None,
 ) -> ModelFolder:
-    """Write the model folder `output`. Its `provenance.calibrated` says how sure the fit is."""
+    """Write the model folder `output`. Its `provenance.calibrated` says how sure the fit is.
+
+    Of several models, the one whose task fits the labels is fitted, given what the others refer.
+    """
     reporter, path, folder = reporter or LogReporter(), Path(labels), Path(output).resolve()
     check_unit(by)
     if not 0 < sensitivity < 1:
@@ -61,33 +70,45 @@ def calibrate(
     check_output(folder / DESCRIPTION_FILE)
     if folder.exists() and any(folder.iterdir()):
         raise RetigradeError(f"{output} is not empty. Give -o a new folder for the new model.")
-    grader = load(model, gate=gate, min_quality=min_quality)
-    parent = grader.folder.description
-    labelling = Labelling(names_of(target), task, label_map or {}, refer_from, model=parent.task)
-    photos, by_default = Path(images) if images else None, partial(_val_if_any, path)
-    reference = read_reference(path, labelling, photos, split, reporter, by_default=by_default)
-    answers, scale = ask_model(grader, reference, reporter), reference.task
-    check_identities(answers.examples, by, reporter)
-    seen_before(grader, answers, reporter)
+    models = load_models(model, gate, min_quality)
+    reference = read_reference(
+        path,
+        Labelling(names_of(target), task, label_map or {}, refer_from, urgent_from=urgent_from),
+        {name: grader.folder.description.task for name, grader in models.items()},
+        reporter,
+        images=Path(images) if images else None,
+        split=split,
+        by=by,
+        by_default=partial(_val_if_any, path),
+    )
+    graders = [models[name] for name in scored_first(list(models), _the_one_to_fit(reference))]
+    parent, scale = graders[0].folder, reference.task
+    if urgent_from is not None and only_referral(scale, parent.description.task):
+        raise RetigradeError(
+            "The labels only say whether to refer, so they have no grade for --urgent-from. Leave "
+            "it out, or give grades."
+        )
+    answers = ask_models(graders, _sample(reference, graders, by, sensitivity, reporter), reporter)
     if lines := [f"{r.path}: {r.status}" for r in answers.results if r.status != "graded"]:
         reporter.warn(
             f"Photographs without a grade, which take no part in the fit ({len(lines)}):"
             f"{listing(lines)}"
         )
 
-    fitted = fit(parent, answers, scale, by, sensitivity)
-    for warning in (*of_rules(scale, fitted.described.task), *of_threshold(fitted.described)):
+    fitted = fit(parent.description, answers, scale, by, sensitivity)
+    for warning in (*of_rules(scale, fitted.described.task), *of_fit(fitted)):
         reporter.warn(warning)
     cases = gather(answered_by(fitted.described, answers), scale, by).predictions
     scores = score(cases.take(cases.graded), scale)
     record = Calibrated(
-        parent=grader.folder.identity,
+        parent=parent.identity,
+        alongside=[grader.folder.identity for grader in graders[1:]],
         software=f"retigrade {version('retigrade')}",
         data=reference.source,
         sha256=reference.sha256,
         split=reference.split,
         by=by,
-        photographs=len(answers.logits),
+        photographs=sum(row.photograph.graded for row in answers.found),
         cases=scores.cases,
         referable=scores.referable,
         sensitivity_asked=sensitivity,
@@ -95,9 +116,34 @@ def calibrate(
         sensitivity=scores.metrics["sensitivity"],
         specificity=scores.metrics["specificity"],
     )
-    prints = {answers.fingerprints[i] for i in answers.logits}
-    _write(folder, grader.folder, _with_provenance(fitted.described, record, prints))
+    prints = {row.fingerprints[parent.identity] for row in answers.found if row.fingerprints}
+    _write(folder, parent, _with_provenance(fitted.described, record, prints))
     return open_model(Path(output))
+
+
+def _the_one_to_fit(reference: Reference) -> str:
+    if len(reference.fitting) > 1:
+        raise RetigradeError(
+            f"The labels fit {' and '.join(reference.fitting)} alike, and only one can be fitted. "
+            "Give --model just one of these."
+        )
+    return reference.fitting[0]
+
+
+def _sample(
+    reference: Reference, graders: Sequence[Grader], by: By, sensitivity: float, reporter: Reporter
+) -> Sample:
+    """The rows to fit to. Too few are refused as soon as that shows."""
+    sample = with_groups(sample_of(reference, lambda example: read_tags(example.path)))
+    check_identities(sample.found, by, reporter)
+    check_labels(sample.found, reference.task, by, sensitivity)
+    sample = with_groups(leaks.with_fingerprints(sample, graders, reporter))
+    known = leaks.of_models(sample.found, graders, leaks.FOR_CHOOSING, reporter)
+    why = leaks.in_the_table(sample, reference) | known.why
+    remedy = "Calibrate on patients whom the model was not trained on."
+    sample, _ = leaks.without_leaks(sample, why, remedy, reporter)
+    check_labels(sample.found, reference.task, by, sensitivity)
+    return sample
 
 
 def _val_if_any(path: Path, splits: list[str]) -> str | None:
@@ -123,7 +169,9 @@ def _with_provenance(described: Description, record: Calibrated, prints: set[str
     deciding = described.model_dump_json(exclude={"provenance"})
     mark = hashlib.sha256(deciding.encode()).hexdigest()[:6]
     name = f"{re.sub(r'-cal-[0-9a-f]{6}$', '', described.name)}-cal-{mark}"
-    return described.model_copy(update={"name": name, "provenance": provenance})
+    return described.model_copy(
+        update={"format_version": FORMAT_VERSION, "name": name, "provenance": provenance}
+    )
 
 
 def _write(folder: Path, parent: ModelFolder, described: Description) -> None:

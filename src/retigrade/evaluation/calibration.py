@@ -4,13 +4,16 @@ Class weights and label smoothing train a network to give skewed, flat probabili
 undo the first and the temperature the second.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
 
 from retigrade.grading import calibrated
 from retigrade.models import UNKNOWN, Calibration, Task, Thresholds
+
+Losses = Callable[[Calibration], np.ndarray]
+Parts = Sequence[Sequence[int]]  # of the outputs; those of one part move together
 
 
 def log_losses(probabilities: np.ndarray, truth: np.ndarray, task: Task) -> np.ndarray:
@@ -28,25 +31,59 @@ def fit_calibration(logits: np.ndarray, truth: np.ndarray, task: Task) -> Calibr
     return refit(as_they_are, lambda own: log_losses(calibrated(logits, task, own), truth, task))
 
 
-def refit(
-    start: Calibration, losses: Callable[[Calibration], np.ndarray], with_temperature: bool = True
-) -> Calibration:
-    """The calibration with the least `losses`, under priors that are centred on `start`."""
+def refit(start: Calibration, losses: Losses) -> Calibration:
+    """With a new temperature and new offsets."""
 
     def calibration(values: np.ndarray) -> Calibration:
         warming = np.exp(values[0])
         offsets = np.array(start.offsets) / warming + values[1:]
-        return Calibration(temperature=start.temperature * warming, offsets=offsets.tolist())
+        return Calibration(
+            temperature=start.temperature * warming,
+            offsets=offsets.tolist(),
+            reweightings=start.reweightings,
+        )
 
-    count = max(1, len(losses(start)))
+    return _likeliest(calibration, losses, np.array([0.5, *[1] * len(start.offsets)]))
+
+
+def refit_findings(start: Calibration, losses: Losses, parts: Parts) -> Calibration:
+    """With new offsets for some findings. The others keep their probabilities."""
+
+    def calibration(values: np.ndarray) -> Calibration:
+        shifts = _by_output(parts, values)
+        offsets = [offset + shifts.get(i, 0) for i, offset in enumerate(start.offsets)]
+        return Calibration(temperature=start.temperature, offsets=offsets)
+
+    return _likeliest(calibration, losses, np.ones(len(parts))) if parts else start
+
+
+def reweight(start: Calibration, losses: Losses, parts: Parts) -> Calibration:
+    """Some classes share their probability anew. The others keep theirs, which no offset allows."""
+
+    def calibration(values: np.ndarray) -> Calibration:
+        weights = tuple(map(_by_output(parts, values).get, range(len(start.offsets))))
+        return start.model_copy(update={"reweightings": (*start.reweightings, weights)})
+
+    return _likeliest(calibration, losses, np.ones(len(parts))) if parts else start
+
+
+def _by_output(parts: Parts, values: np.ndarray) -> dict[int, float]:
+    return {i: float(value) for part, value in zip(parts, values, strict=True) for i in part}
+
+
+def _likeliest(
+    calibration: Callable[[np.ndarray], Calibration], losses: Losses, deviations: np.ndarray
+) -> Calibration:
+    """The one with the least `losses`, under normal priors around values of 0."""
+    start = np.zeros(len(deviations))
+    count = max(1, len(losses(calibration(start))))
 
     def cost(values: np.ndarray) -> float:
-        # Normal priors, with standard deviations of 0.5 and 1.
-        prior = 2 * values[0] ** 2 + values[1:] @ values[1:] / 2
+        prior = ((values / deviations) ** 2).sum() / 2
         return float((prior + losses(calibration(values)).sum()) / count)
 
-    bounds = [(-5, 5) if with_temperature else (0, 0), *[(None, None)] * len(start.offsets)]
-    return calibration(minimize(cost, np.zeros(len(bounds)), method="L-BFGS-B", bounds=bounds).x)
+    bounds = [(-10 * deviation, 10 * deviation) for deviation in deviations]
+    return calibration(minimize(cost, start, method="L-BFGS-B", bounds=bounds).x)
 
 
 def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray, task: Task) -> Thresholds:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from retigrade.evaluation.answers import Answers
 from retigrade.evaluation.bootstrap import Scores
+from retigrade.evaluation.cases import UNITS, Cases
+from retigrade.evaluation.fitting import Fit
 from retigrade.evaluation.predictions import given_and_present, scored_outputs
 from retigrade.evaluation.scales import only_referral, referral_rule
-from retigrade.models import Description, Task
+from retigrade.evaluation.sufficiency import FEWEST, FEWEST_PATIENTS
+from retigrade.models import Task
 from retigrade.reporter import Reporter
 
 _FEW_GROUPS = 30
@@ -35,26 +37,52 @@ class Recorder:
 def of_rules(labels: Task, model: Task) -> Iterator[str]:
     ours, theirs = referral_rule(labels), referral_rule(model)
     if only_referral(labels, model):
-        graded = " If they are grades, give --task ordinal." * (model.kind == "ordinal")
+        graded = " If they are grades, give --task ordinal." if model.kind == "ordinal" else ""
         yield (
             f"The labels have two classes, so they are taken to say whether to refer ({ours}). "
             f"The model refers {theirs}, and only that decision is used.{graded}"
         )
     elif ours != theirs:
         yield f"The rules differ. The labels refer {ours}, and the model refers {theirs}."
-
-
-def of_threshold(described: Description) -> Iterator[str]:
-    if described.task.overall and described.thresholds.refer > 0.999:
+    elif model.urgent_from and labels.urgent_from != model.urgent_from:
         yield (
-            "The findings alone reach the sensitivity, so the threshold of p_refer is 1, and an "
-            "abnormal eye without a named finding is no longer referred. To keep those, ask for a "
-            f"higher --sensitivity, or label '{described.task.overall}' too."
+            f"The rules differ. The labels are urgent from grade {labels.urgent_from}, and the "
+            f"model from grade {model.urgent_from}."
         )
 
 
-def of_scores(scores: Scores, task: Task, answers: Answers) -> Iterator[str]:
-    groups = len(set(answers.groups))
+def of_fit(fitted: Fit) -> Iterator[str]:
+    task = fitted.described.task
+    if fitted.kept:
+        urgent = ", and the urgent grades are fitted all or none" if task.urgent_from else ""
+        yield (
+            f"The labels tell too little of {', '.join(map(task.title, fitted.kept))}, whose "
+            f"probabilities stay as they were. Each needs {FEWEST} photographs of "
+            f"{FEWEST_PATIENTS} patients with that label{urgent}."
+        )
+    if fitted.threshold_kept:
+        yield (
+            f"The threshold of p_refer stays at {fitted.threshold.value:.4g}, which passes the "
+            "sensitivity. The labels cannot tell what a higher one would send home."
+        )
+
+
+def of_incomplete(cases: Cases, by: str) -> Iterator[str]:
+    incomplete = np.array([decision.kind == "incomplete" for decision in cases.decisions])
+    if count := (incomplete & cases.predictions.graded).sum():
+        yield (
+            f"{count} {UNITS[by]} are incomplete, though their photographs were graded and none "
+            "was referred. They count as not referred, but `grade` does not clear them."
+        )
+    if count := (incomplete & ~cases.predictions.graded).sum():
+        yield (
+            f"{count} {UNITS[by]} are incomplete, since a photograph is missing, ungraded or in "
+            "doubt. Like retakes, they count as referred and lower the coverage."
+        )
+
+
+def of_scores(scores: Scores, task: Task, cases: Cases) -> Iterator[str]:
+    groups = len(np.unique(cases.predictions.groups))
     if groups < _FEW_GROUPS:
         yield f"With only {groups} patients or groups, some intervals may be too narrow."
     if not scores.graded:

@@ -20,6 +20,8 @@ from retigrade.models import Estimate, Task
 from retigrade.reporter import LogReporter, Reporter
 from retigrade.tables import check_output
 
+_REMEDY = "Evaluate both on the same labels and --split."
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -48,7 +50,14 @@ def compare(
         check_output(Path(output) / "comparison.json")
     stored = dict(zip(_names(paths), map(read_folder, paths), strict=True))
     base, first = next(iter(stored.items()))
-    aligned = {name: _in_order_of(first, each) for name, each in stored.items()}
+    places = {name: _places_in(each, first) for name, each in stored.items()}
+    shared = [i for i in range(len(first.names)) if all(i in own for own in places.values())]
+    if not shared:
+        raise RetigradeError(f"These evaluations have none of their {UNITS[first.by]} in common.")
+    aligned = {
+        name: _in_order_of(first, shared, each, [places[name][i] for i in shared])
+        for name, each in stored.items()
+    }
     # One may know of copies or patients that another, made from predictions, does not.
     groups = min((each.groups for each in aligned.values()), key=lambda own: len(np.unique(own)))
     runs = {
@@ -58,14 +67,20 @@ def compare(
         f"{base} and {name} differ on whether to grade {count} {UNITS[first.by]}. Figures of the "
         "label and the probabilities use what each one graded, so read them beside its coverage."
         for name, own in aligned.items()
-        if (count := (own.graded != first.predictions.graded).sum())
+        if (count := (own.graded != aligned[base].graded).sum())
+    ]
+    warnings += [
+        f"{len(each.names) - len(shared)} {UNITS[first.by]} of {name} are left out, since another "
+        "evaluation left them out as leaks."
+        for name, each in stored.items()
+        if len(each.names) > len(shared)
     ]
     for warning in warnings:
         (reporter or LogReporter()).warn(warning)
     comparison = Comparison(
         by=first.by,
         task=first.task,
-        cases=len(first.names),
+        cases=len(shared),
         warnings=warnings,
         models={name: each.model for name, each in stored.items()},
         metrics={
@@ -98,7 +113,8 @@ def _names(paths: Sequence[Path]) -> list[str]:
     return [f"{path} ({number})" for number, path in enumerate(paths, start=1)]
 
 
-def _in_order_of(first: Stored, other: Stored) -> Predictions:
+def _places_in(other: Stored, first: Stored) -> dict[int, int]:
+    """From each case's place in `first` to its place in `other`."""
     both = f"{first.path} and {other.path}"
     if first.by != other.by:
         raise RetigradeError(f"{both} are by {first.by} and by {other.by}. Give both one --by.")
@@ -118,14 +134,17 @@ def _in_order_of(first: Stored, other: Stored) -> Predictions:
         if all(len(set(own)) == len(own) for own in stems):
             ours, theirs = map(_numbered, stems)
     lone = [f"{first.names[ours[key]]}, in {first.path}" for key in ours if key not in theirs]
-    lone += [f"{other.names[theirs[key]]}, in {other.path}" for key in theirs if key not in ours]
-    remedy = "Evaluate both on the same labels and --split."
-    if lone:
+    extra = [f"{other.names[theirs[key]]}, in {other.path}" for key in theirs if key not in ours]
+    if len(lone) > other.leaked or len(extra) > first.leaked:
         raise RetigradeError(
-            f"{both} are not of the same {UNITS[first.by]}. {len(lone)} are in only one:"
-            f"{listing(lone)}\n{remedy}"
+            f"{both} are not of the same {UNITS[first.by]}. {len(lone + extra)} are in only one:"
+            f"{listing(lone + extra)}\n{_REMEDY}"
         )
-    own = other.predictions.take(np.array([theirs[key] for key in ours]))
+    return {place: theirs[key] for key, place in ours.items() if key in theirs}
+
+
+def _in_order_of(first: Stored, ours: list[int], other: Stored, theirs: list[int]) -> Predictions:
+    own = other.predictions.take(np.array(theirs))
     if first.task.multilabel:
         order = [other.task.keys.index(key) for key in first.task.keys]
         own = replace(
@@ -134,9 +153,12 @@ def _in_order_of(first: Stored, other: Stored) -> Predictions:
             labels=own.labels[:, order],
             probabilities=own.probabilities[:, order],
         )
-    differing = (own.truth != first.predictions.truth).reshape(len(ours), -1).any(axis=1)
-    if names := [first.names[i] for i in np.flatnonzero(differing)]:
-        raise RetigradeError(f"{both} have different true labels for:{listing(names)}\n{remedy}")
+    differing = (own.truth != first.predictions.truth[ours]).reshape(len(ours), -1).any(axis=1)
+    if names := [first.names[ours[i]] for i in np.flatnonzero(differing)]:
+        raise RetigradeError(
+            f"{first.path} and {other.path} have different true labels for:{listing(names)}\n"
+            f"{_REMEDY}"
+        )
     return own
 
 

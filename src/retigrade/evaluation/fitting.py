@@ -1,109 +1,133 @@
-"""A model's probabilities and thresholds, fitted anew to a clinic's labels."""
+"""A model's probabilities and thresholds, fitted anew as far as a clinic's labels can tell."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from retigrade.errors import RetigradeError
-from retigrade.evaluation.answers import Answers
+from retigrade.evaluation.answers import Answers, with_results
 from retigrade.evaluation.bootstrap import interval, resamples
-from retigrade.evaluation.calibration import fit_thresholds, log_losses, refit, threshold_for
+from retigrade.evaluation.calibration import (
+    fit_thresholds,
+    log_losses,
+    refit,
+    refit_findings,
+    reweight,
+    threshold_for,
+)
 from retigrade.evaluation.cases import UNITS, gather
 from retigrade.evaluation.scales import on_scale, only_referral
+from retigrade.evaluation.sufficiency import check_counts, well_sampled
 from retigrade.grading import calibrated, decide
-from retigrade.grading.decisions import spelt_label
 from retigrade.grading.lists import By
+from retigrade.grading.model import result_of
 from retigrade.models import Calibration, Description, Estimate, Task, Thresholds
-
-# With 20 positives, a threshold for 90% gives from 74% to 99% in 19 of 20 such clinics.
-_FEWEST_POSITIVES = 20
-_FEWEST = 10  # negatives, patients among the positives, and cases of a finding
 
 
 @dataclass(frozen=True)
 class Fit:
     described: Description  # with the new task, calibration and thresholds
     threshold: Estimate
+    kept: list[int]  # the outputs whose probabilities are still the parent's
+    threshold_kept: bool  # the sample would have raised it, on grounds that it cannot give
 
 
 def fit(parent: Description, answers: Answers, labels: Task, by: By, sensitivity: float) -> Fit:
     """Probabilities by the graded photographs, then the threshold by the graded cases."""
-    _check_counts(answers, labels, by, sensitivity)
-    task = parent.task if labels.multilabel or only_referral(labels, parent.task) else labels
-    logits = np.stack(list(answers.logits.values()))
-    truth = np.array([answers.examples[i].label for i in answers.logits])
+    cases = gather(answers, labels, by).predictions
+    cases = cases.take(cases.graded)
+    check_counts(cases.referable(labels), cases.groups, f"graded {UNITS[by]}", sensitivity)
+    fitted, kept = _with_probabilities(parent, answers, labels)
 
-    def probabilities(calibration: Calibration) -> np.ndarray:
-        own = calibrated(logits, task, calibration)
-        return on_scale(own, decide(own, task, parent.thresholds).p_refer, labels, task)
+    def at(threshold: float) -> Description:
+        thresholds = fitted.thresholds.model_copy(update={"refer": threshold})
+        return fitted.model_copy(update={"thresholds": thresholds})
 
-    # The temperature is shared, and must not move a finding that the clinic has not labelled.
-    whole = not task.multilabel or set(labels.keys) == set(task.keys)
-    calibration = refit(
-        parent.calibration, lambda own: log_losses(probabilities(own), truth, labels), whole
-    )
-    findings = {}
-    if task.multilabel:
-        kept = parent.thresholds
-        findings = {key: kept.findings.get(key, kept.refer) for key in task.columns}
-        for key, cut in fit_thresholds(probabilities(calibration), truth, labels).findings.items():
-            if (truth[:, labels.columns[key]] == 1).sum() >= _FEWEST:
-                findings[key] = cut
-
-    def described(threshold: float) -> Description:
-        thresholds = Thresholds(refer=threshold, urgent=parent.thresholds.urgent, findings=findings)
-        parts = {"task": task, "calibration": calibration, "thresholds": thresholds}
-        return parent.model_copy(update=parts)
-
-    # What is referred even at a threshold of 1, as for a finding, is referred at any.
-    cases = gather(answered_by(described(1), answers), labels, by).predictions
+    # What is referred even at a threshold of 1 is referred at any: it is urgent, it has a finding,
+    # or another model refers it.
+    cases = gather(answered_by(at(1), answers), labels, by).predictions
     cases = cases.take(cases.graded & (cases.referable(labels) == 1))
     scores = np.where(cases.refer, 1, cases.p_refer)
+    threshold = threshold_for(scores, sensitivity)
+    # The threshold also refers eyes that are abnormal in ways that these labels do not name.
+    guards_more = labels.multilabel and fitted.task.overall != labels.overall
+    if threshold > parent.thresholds.refer and (guards_more or cases.refer.mean() >= sensitivity):
+        return Fit(at(parent.thresholds.refer), Estimate(value=parent.thresholds.refer), kept, True)
     again = [
         threshold_for(np.repeat(scores, times), sensitivity)
         for block in resamples(cases.groups)
         for times in block.T.astype(int)
     ]
-    threshold = threshold_for(scores, sensitivity)
-    return Fit(described(threshold), interval(threshold, np.array(again)))
+    return Fit(at(threshold), interval(threshold, np.array(again)), kept, False)
 
 
 def answered_by(described: Description, answers: Answers) -> Answers:
-    """The answers that the same network gives under another description."""
-    task, results = described.task, list(answers.results)
-    chances = calibrated(np.stack(list(answers.logits.values())), task, described.calibration)
-    decided = decide(chances, task, described.thresholds)
-    for row, i in enumerate(answers.logits):
-        results[i] = replace(
-            results[i],
-            label=spelt_label(decided.labels[row], task),
-            probabilities={key: float(chances[row, at]) for key, at in task.columns.items()},
-            p_refer=float(decided.p_refer[row]),
-            decision="refer" if decided.refer[row] else "no_refer",
-        )
-    return replace(answers, results=results, task=task)
+    """The answers when the scored network has another description. Other models' stay."""
+    rows = []
+    for row in answers.found:
+        first, *others = row.photograph.results
+        if row.findings and row.findings.probabilities is not None and row.logits is not None:
+            chances = calibrated(row.logits[None], described.task, described.calibration)[0]
+            findings = replace(row.findings, probabilities=chances)
+            first = result_of(first.path, findings, described, first.model)
+        rows.append(with_results(row, [first, *others]))
+    return replace(answers, found=rows, task=described.task)
 
 
-def _check_counts(answers: Answers, labels: Task, by: By, sensitivity: float) -> None:
-    cases = gather(answers, labels, by).predictions
-    cases = cases.take(cases.graded)
-    referable, unit = cases.referable(labels), UNITS[by]
-    positives, negatives = (referable == 1).sum(), (referable == 0).sum()
-    needed = max(_FEWEST_POSITIVES, math.ceil(round(1 / (1 - sensitivity), 6)))
-    if positives < needed:
-        lower = ", or ask for a lower --sensitivity" * bool(positives >= _FEWEST_POSITIVES)
-        raise RetigradeError(
-            f"Too few positives: {positives} of the {len(referable)} graded {unit} are referable, "
-            f"and a sensitivity of {sensitivity:g} needs at least {needed}. Label more{lower}."
-        )
-    if (patients := len(np.unique(cases.groups[referable == 1]))) < _FEWEST:
-        raise RetigradeError(
-            f"Too few positives: the referable {unit} are of {patients} patients or groups, and at "
-            f"least {_FEWEST} are needed. Label more patients."
-        )
-    if negatives < _FEWEST:
-        raise RetigradeError(
-            f"Too few negatives: {negatives} graded {unit} are known not to be referable, and at "
-            f"least {_FEWEST} are needed. Label a sample of all who are screened."
-        )
+def _with_probabilities(
+    parent: Description, answers: Answers, labels: Task
+) -> tuple[Description, list[int]]:
+    """With the task, calibration and findings' thresholds, and the outputs that were left alone."""
+    coarse = only_referral(labels, parent.task)
+    task = parent.task if labels.multilabel or coarse else labels
+    rows = [row for row in answers.found if row.photograph.graded]
+    logits, truth = np.array([r.logits for r in rows]), np.array([r.example.label for r in rows])
+    told = well_sampled(truth, np.array([row.group for row in rows]), labels)
+
+    def probabilities(calibration: Calibration) -> np.ndarray:
+        own = calibrated(logits, task, calibration)
+        return on_scale(own, decide(own, task, parent.thresholds).p_refer, labels, task)
+
+    def losses(calibration: Calibration) -> np.ndarray:
+        return log_losses(probabilities(calibration), truth, labels)
+
+    parts = _parts_told_apart(task, told, coarse)
+    if len(parts) == len(task.classes):  # the temperature moves every output
+        calibration = refit(parent.calibration, losses)
+    elif task.multilabel:
+        calibration = refit_findings(parent.calibration, losses, parts)
+    else:
+        calibration = reweight(parent.calibration, losses, parts)
+    findings = {}
+    if task.multilabel:
+        before = parent.thresholds
+        findings = {key: before.findings.get(key, before.refer) for key in task.columns}
+        cuts = fit_thresholds(probabilities(calibration), truth, labels).findings
+        findings |= {key: cut for key, cut in cuts.items() if key in told}
+    thresholds = Thresholds(urgent=parent.thresholds.urgent, findings=findings)
+    update = {"task": task, "calibration": calibration, "thresholds": thresholds}
+    kept = [i for i in range(len(task.classes)) if not any(i in part for part in parts)]
+    return parent.model_copy(update=update), kept
+
+
+def _parts_told_apart(task: Task, told: set[str], coarse: bool) -> list[list[int]]:
+    """The outputs to fit. Those of one part move together, since the labels do not divide them.
+
+    Urgency is left as it is unless the sample has enough of every urgent grade.
+    """
+    if task.multilabel:
+        return [
+            [i]
+            for i, key in enumerate(task.keys)
+            if (key == task.overall if coarse else key in told)
+        ]
+    outputs = range(len(task.classes))
+    urgent = outputs[task.urgent_from or len(outputs) :]
+    if coarse:
+        routine = [i for i in outputs[task.refer_from :] if i not in urgent]
+        parts = [part for part in (list(outputs[: task.refer_from]), routine) if part]
+    else:
+        tells_urgency = all(task.keys[i] in told for i in urgent)
+        parts = [
+            [i] for i in outputs if task.keys[i] in told and (tells_urgency or i not in urgent)
+        ]
+    return parts if len(parts) > 1 else []

@@ -15,10 +15,10 @@ from retigrade.evaluation.answers import Answers
 from retigrade.evaluation.bootstrap import Scores
 from retigrade.evaluation.cases import Cases
 from retigrade.evaluation.outcome import Evaluation
-from retigrade.evaluation.predictions import Predictions
+from retigrade.evaluation.predictions import Predictions, counts_as_referred
 from retigrade.files import replacing, sha256
 from retigrade.models import UNKNOWN, Task
-from retigrade.tables import write_table
+from retigrade.tables import unguarded, write_table
 
 FORMAT_VERSION = 1
 METRICS_FILE, PREDICTIONS_FILE, CASES_FILE = "metrics.json", "predictions.csv", "cases.csv"
@@ -32,6 +32,7 @@ class Stored:
     task: Task
     names: list[str]
     predictions: Predictions
+    leaked: int  # rows of the labels that were left out as leaks
 
 
 def write_json(file: Path, content: Mapping[str, object]) -> None:
@@ -51,11 +52,10 @@ def write_tables(folder: Path, evaluation: Evaluation, answers: Answers, cases: 
     task = evaluation.task
     rows = [
         result.as_row()
-        | {"group": group}
-        | {f"true_{key}": cell for key, cell in example.label_cells(task).items()}
-        for example, result, group in zip(
-            answers.examples, answers.results, answers.groups, strict=True
-        )
+        | {"group": row.group}
+        | {f"true_{key}": cell for key, cell in row.example.label_cells(task).items()}
+        for row in answers.found
+        for result in row.photograph.rows()
     ]
     write_table(folder / PREDICTIONS_FILE, rows)
     write_table(folder / CASES_FILE, _case_rows(cases, task))
@@ -90,7 +90,8 @@ def _case_rows(cases: Cases, task: Task) -> list[dict[str, object]]:
     names = [*called, *(f"p_{key}" for key in task.keys), "p_refer"]
     for name, values in zip(names, [*labels, *own.probabilities.T, own.p_refer], strict=True):
         columns[name] = np.ma.masked_where(~own.graded, values).tolist()
-    columns["decision"] = cases.decisions
+    columns["decision"] = [decision.kind for decision in cases.decisions]
+    columns["urgent"] = [decision.urgent for decision in cases.decisions]
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
@@ -106,11 +107,12 @@ def read_folder(path: Path) -> Stored:
         if sha256(path / CASES_FILE) != content["cases_sha256"]:
             raise RetigradeError(f"{path / CASES_FILE} has changed since it was written. {remedy}")
         task, model, by = Task(**content["task"]), content["model"]["name"], content["by"]
+        leaked = content["counts"].get("leaked", 0)
     except OSError as error:
         raise RetigradeError(f"{error.filename} cannot be opened. {remedy}") from error
     except (ValueError, KeyError, TypeError) as error:
         raise RetigradeError(f"{path / METRICS_FILE} is damaged. {remedy}") from error
-    with (path / CASES_FILE).open(encoding="utf-8", newline="") as file:
+    with (path / CASES_FILE).open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
 
     def numbers(names: list[str], blank: float) -> np.ndarray:
@@ -118,12 +120,15 @@ def read_folder(path: Path) -> Stored:
 
     true, called = _label_columns(task)
     truth, labels = numbers(true, UNKNOWN).astype(int), numbers(called, 0).astype(int)
+    p_refer = numbers(["p_refer"], np.nan)[:, 0]
     predictions = Predictions(
         truth=truth if task.multilabel else truth[:, 0],
         labels=labels if task.multilabel else labels[:, 0],
         probabilities=numbers([f"p_{key}" for key in task.keys], np.nan),
-        p_refer=numbers(["p_refer"], np.nan)[:, 0],
-        refer=np.array([row["decision"] in ("refer", "retake") for row in rows]),
+        p_refer=p_refer,
+        refer=counts_as_referred([row["decision"] for row in rows], ~np.isnan(p_refer)),
         groups=np.array([int(row["group"]) for row in rows]),
     )
-    return Stored(path, model, by, task, [row["case"] for row in rows], predictions)
+    return Stored(
+        path, model, by, task, [unguarded(row["case"]) for row in rows], predictions, leaked
+    )

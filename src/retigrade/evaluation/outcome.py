@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from retigrade.evaluation.bootstrap import Scores
+from retigrade.evaluation.urgency import Urgency
 from retigrade.models import Estimate, Task
 
 
@@ -17,6 +18,7 @@ class Evaluation:
     rules: dict[str, str]
     counts: dict[str, int]
     scores: Scores
+    urgency: Urgency | None  # None where the labels or the answers know no urgency
     subgroups: dict[str, dict[str, Scores]]
     shifts: dict[str, dict[float, Scores]]
     left_out: dict[str, list[str]]

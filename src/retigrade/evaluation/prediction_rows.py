@@ -4,13 +4,17 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, get_args
 
 from retigrade.errors import RetigradeError, listing
 from retigrade.grading import Result
+from retigrade.grading.lists import By
+from retigrade.grading.policy import KINDS
 from retigrade.grading.result import Status
-from retigrade.photos import parse_eye
+from retigrade.photos import is_destroyed_id, parse_eye, patient_id
+from retigrade.reporter import Reporter
 from retigrade.tables import (
     Row,
     Table,
@@ -20,33 +24,54 @@ from retigrade.tables import (
     header_key,
     missing_column,
     only_column,
+    read_dates,
     read_table,
+    without_totals,
 )
 
 _NEEDED = "Predictions need path, status, label, decision, and a p_ column for each class."
 _STATUSES = {header_key(status): status for status in get_args(Status)}
-_DECISIONS = {header_key(decision): decision for decision in ("refer", "no_refer", "retake")}
+_DECISIONS = {header_key(decision): decision for decision in KINDS}
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _OVERSHOOT = 0.0101  # of a sum of rounded probabilities, or of what is left over from one
 
 
-def read_rows(path: Path) -> tuple[dict[int, Result], list[str]]:
-    """Each row's result by its number, and the classes that have a p_ column."""
+@dataclass(frozen=True)
+class ModelRows:
+    results: dict[int, Result]  # by row number
+    keys: list[str]  # the classes that have a p_ column
+
+
+def read_rows(path: Path, by: By, reporter: Reporter) -> tuple[dict[str, ModelRows], int]:
+    """Each model's rows, and the number of files that `grade` skipped."""
     table = _from_json(path) if path.suffix.lower() == ".json" else read_table(path, _header_score)
+    table, notes = without_totals(table)
+    for note in notes:
+        reporter.note(f"{path}: {note}.")
     places, chances = _columns(path, table.header)
-    if not table.rows:
-        raise RetigradeError(f"{path} has no rows. It needs one for each photograph.")
-    _refuse_repeats(path, table.rows, places)
-    # One model's rows, taken from a table of several, leave the others' columns empty.
-    filled = {key: at for key, at in chances.items() if any(row.cells[at] for row in table.rows)}
-    chances = filled if filled.keys() - {"refer"} else chances
-    results, faults = {}, []
-    for row in table.rows:
-        try:
-            results[row.number] = _result(row, len(table.header), places, chances)
-        except ValueError as fault:
-            faults.append(f"row {row.number}: {fault}")
+    rows = [row for row in table.rows if header_key(row.cells[places["status"]]) != "skipped"]
+    skipped = {row.cells[places["image"]] for row in table.rows}
+    skipped -= {row.cells[places["image"]] for row in rows}
+    if not rows:
+        raise RetigradeError(f"{path} has no rows of photographs. It needs one for each.")
+    if "urgent" in places and (odd := _odd_flag(rows, places["urgent"])):
+        reporter.warn(f"{path} {odd} is not true or false, so urgency is not scored.")
+        del places["urgent"]
+    dates = _dates(path, rows, places, by, reporter)
+    models, faults = {}, []
+    for model, own in _by_model(path, rows, places).items():
+        # A table of several models has the columns of them all.
+        filled = {key: at for key, at in chances.items() if any(row.cells[at] for row in own)}
+        columns = filled if filled.keys() - {"refer"} else chances
+        models[model] = ModelRows({}, [key for key in columns if key != "refer"])
+        for row in own:
+            try:
+                result = _result(row, len(table.header), places, columns, dates.get(row.number))
+                models[model].results[row.number] = result
+            except ValueError as fault:
+                faults.append(f"row {row.number}: {fault}")
     raise_faults(path, faults)
-    return results, [key for key in chances if key != "refer"]
+    return models, len(skipped)
 
 
 def as_path(name: str) -> PurePosixPath:
@@ -58,19 +83,49 @@ def raise_faults(path: Path, faults: Sequence[str]) -> None:
         raise RetigradeError(f"{path} cannot be used. Mend these rows:{listing(faults)}")
 
 
-def _refuse_repeats(path: Path, rows: Sequence[Row], places: Mapping[str, int]) -> None:
-    first: dict[PurePosixPath, int] = {}
-    if lines := [
-        f"row {row.number}: '{name}' is in row {earlier} too"
-        for row in rows
-        if (name := row.cells[places["image"]])
-        and header_key(row.cells[places["status"]]) != "skipped"
-        and (earlier := first.setdefault(as_path(name), row.number)) != row.number
-    ]:
+def _by_model(path: Path, rows: list[Row], places: Mapping[str, int]) -> dict[str, list[Row]]:
+    """Where each photograph has one row, they are all taken as one model's."""
+    files = [as_path(row.cells[places["image"]]) for row in rows]
+    if len(set(files)) == len(files):
+        return {"": rows}
+    models: dict[str, list[Row]] = {}
+    first: dict[tuple[str, PurePosixPath], int] = {}
+    lines = []
+    for row, file in zip(rows, files, strict=True):
+        model = row.cells[places["model"]] if "model" in places else ""
+        models.setdefault(model, []).append(row)
+        if file.name and (earlier := first.setdefault((model, file), row.number)) != row.number:
+            lines.append(f"row {row.number}: '{file}' is in row {earlier} too")
+    if lines:
         raise RetigradeError(
             f"{path} names a photograph twice:{listing(lines, 5)}\n"
-            "Keep one row for each photograph, and give each model a file of its own."
+            "Keep one row for each photograph and model, and name the model in a 'model' column."
         )
+    return models
+
+
+def _dates(
+    path: Path, rows: Sequence[Row], places: Mapping[str, int], by: By, reporter: Reporter
+) -> dict[int, str | None]:
+    if "date" not in places:
+        return {}
+    # The labels may name patients whom this table does not, so any two dates could be one's.
+    patients = [row.cells[places["patient"]] if "patient" in places else "" for row in rows]
+    dates = read_dates(
+        [row.cells[places["date"]] for row in rows],
+        [patient or "anyone" for patient in patients],
+        [f"row {row.number}" for row in rows],
+    )
+    if dates.matters and by != "photo":
+        raise RetigradeError(f"--by {by} tells visits apart by their dates. {path} {dates.doubt}")
+    if dates.doubt:
+        reporter.note(f"The dates are not used. {path} {dates.doubt}")
+    return {row.number: day for row, day in zip(rows, dates.days, strict=True)}
+
+
+def _odd_flag(rows: Sequence[Row], place: int) -> str | None:
+    odd = (row for row in rows if row.cells[place].casefold() not in ("", *_FLAGS))
+    return next((f"row {row.number}: '{row.cells[place]}' in 'urgent'" for row in odd), None)
 
 
 def _header_score(row: Sequence[str]) -> int:
@@ -92,9 +147,9 @@ def _from_json(path: Path) -> Table:
 
 def _columns(path: Path, header: Sequence[str]) -> tuple[dict[str, int], dict[str, int]]:
     """The place of each column by its role, and of each probability by its class."""
-    places = find_roles(path, header, ("image", "patient", "eye"))
+    places = find_roles(path, header, ("image", "patient", "eye", "date"))
     chances: dict[str, int] = {}
-    for name in ("status", "label", "decision", "reason", "quality", "model"):
+    for name in ("status", "label", "decision", "urgent", "reason", "quality", "model"):
         found = columns_named(header, name)
         if (place := only_column(path, header, found, name, "Keep one of them.")) is not None:
             places[name] = place
@@ -111,13 +166,17 @@ def _columns(path: Path, header: Sequence[str]) -> tuple[dict[str, int], dict[st
     return places, chances
 
 
-def _result(row: Row, width: int, places: Mapping[str, int], chances: Mapping[str, int]) -> Result:
+def _result(
+    row: Row, width: int, places: Mapping[str, int], chances: Mapping[str, int], date: str | None
+) -> Result:
     """With the label and the classes still as they are typed."""
     if any(row.cells[width:]):
         raise ValueError("it has more cells than the header; quote a cell that holds the separator")
-    cells = {role: _unguarded(row.cells[place]) for role, place in places.items()}
+    cells = {role: row.cells[place] for role, place in places.items()}
     if not cells["image"]:
         raise ValueError("it has no path")
+    if is_destroyed_id(patient := cells.get("patient", "")):
+        raise ValueError(f"a spreadsheet has put '{patient}' in place of the patient's id")
     status = _one_of(_STATUSES, cells["status"], "status")
     graded, quality = status == "graded", None
     decision = _one_of(_DECISIONS, cells["decision"] or ("" if graded else "retake"), "decision")
@@ -131,7 +190,7 @@ def _result(row: Row, width: int, places: Mapping[str, int], chances: Mapping[st
         quality = _probability(cells.get("quality", ""), "quality")
     return Result(
         path=cells["image"],
-        patient=cells.get("patient") or None,
+        patient=patient_id(patient),
         eye=parse_eye(cells.get("eye", "")),
         status=status,
         reason=cells.get("reason") or ("none was given" if decision == "retake" else None),
@@ -140,13 +199,10 @@ def _result(row: Row, width: int, places: Mapping[str, int], chances: Mapping[st
         p_refer=probabilities.pop("refer", None),
         probabilities={**probabilities},
         decision=decision,
+        urgent=_FLAGS.get(cells.get("urgent", "").casefold()),
         model=cells.get("model", ""),
+        date=date,
     )
-
-
-def _unguarded(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running it."""
-    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def _one_of(words: Mapping[str, str], cell: str, column: str) -> Any:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from retigrade.datasets import Labelling
-from retigrade.datasets.scale import Scale, find_scale
+from retigrade.datasets import Labelling, Scale, find_scale
 from retigrade.errors import RetigradeError
 from retigrade.grading import Result
 from retigrade.models import UNKNOWN, Task
@@ -51,7 +50,10 @@ def scale_of(
     if labelling.label_map.keys() >= set(keys) and labelling.kind != "binary":
         labelling = replace(labelling, label_map={key: labelling.label_map[key] for key in keys})
     else:
-        labelling = Labelling(kind="multiclass" if labelling.kind == "multiclass" else None)
+        labelling = Labelling(
+            kind="multiclass" if labelling.kind == "multiclass" else None,
+            refer_from=0 if labelling.refer_from == 0 else None,  # every class is a disease
+        )
     scale = find_scale(replace(labelling, targets=()), ["label"], keys)
     if sorted(output_of(scale, key) for key in keys) != list(range(len(scale.task.classes))):
         raise RetigradeError(

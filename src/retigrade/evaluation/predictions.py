@@ -1,5 +1,6 @@
 """A model's answers beside the truth, as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -15,7 +16,7 @@ class Predictions:
     labels: np.ndarray
     probabilities: np.ndarray  # NaN where there is no grade, and then only `refer` counts
     p_refer: np.ndarray
-    refer: np.ndarray  # a retake too
+    refer: np.ndarray  # as `counts_as_referred` says
     groups: np.ndarray  # cases of one group are resampled together
 
     @property
@@ -26,12 +27,7 @@ class Predictions:
         return Predictions(*(getattr(self, field.name)[index] for field in fields(self)))
 
     def referable(self, task: Task) -> np.ndarray:
-        """1, 0 or UNKNOWN for each case."""
-        if not task.multilabel:
-            return (self.truth >= task.refer_from).astype(int)
-        if task.overall:
-            return self.truth[:, task.keys.index(task.overall)]
-        return np.where((self.truth == 1).any(axis=1), 1, self.truth.min(axis=1))
+        return referable(self.truth, task)
 
     def against_the_rest(self, output: int) -> tuple[np.ndarray, np.ndarray]:
         """Whether each case has a class or finding (UNKNOWN if ungraded), and whether it got it."""
@@ -51,6 +47,25 @@ class Predictions:
         if task.multilabel:
             return np.stack([(2 * truth + labels == cell).sum(axis=0) for cell in range(4)], axis=1)
         return np.bincount(truth * classes + labels, minlength=classes**2).reshape(classes, classes)
+
+
+def referable(truth: np.ndarray, task: Task) -> np.ndarray:
+    """1, 0 or UNKNOWN for each case."""
+    if not task.multilabel:
+        return (truth >= task.refer_from).astype(int)
+    if task.overall:
+        return truth[:, task.keys.index(task.overall)]
+    return np.where((truth == 1).any(axis=1), 1, truth.min(axis=1))
+
+
+def counts_as_referred(decisions: Sequence[str], graded: np.ndarray) -> np.ndarray:
+    """What is not cleared, unless all that the labels tell of was graded and nothing was found.
+
+    Such a case is `incomplete` for want of an eye that the study lacks. Were it counted as
+    referred, a set with one eye for each patient would give any model a sensitivity of 1.
+    """
+    kinds = np.array(decisions)
+    return np.where(kinds == "incomplete", ~graded, kinds != "no_refer")
 
 
 def scored_outputs(task: Task) -> list[int]:

@@ -1,14 +1,25 @@
 """The labels that a model is measured against, with an account of every row."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from retigrade.datasets import Example, Labelling, Problem, raise_or_warn, scan_split
-from retigrade.datasets.problems import by_kind, describe
-from retigrade.datasets.splits import parse_split
+from retigrade.datasets import (
+    SPLITS,
+    Example,
+    Labelling,
+    LabelTable,
+    Problem,
+    by_kind,
+    describe,
+    parse_split,
+    raise_or_warn,
+    scan_split,
+)
 from retigrade.errors import RetigradeError, listing, suggestion
+from retigrade.evaluation.scales import only_referral
 from retigrade.files import sha256
+from retigrade.grading.lists import By
 from retigrade.models import Task
 from retigrade.photos import PhotoIndex
 from retigrade.reporter import Reporter
@@ -24,7 +35,11 @@ class Reference:
     sha256: str | None  # None for class folders
     split: str | None
     task: Task
+    fitting: list[str]  # the models whose task fits the labels best, by name
     examples: tuple[Example, ...]
+    missing: tuple[Example, ...]  # labelled, but without a photograph or a prediction
+    earlier: tuple[Example, ...]  # the other photographs of the splits before `split`
+    leaks: Mapping[Example, str]  # as far as the table's own cells tell
     other_splits: int
     left_out: dict[str, list[str]]  # a line for each row, by reason
 
@@ -32,49 +47,99 @@ class Reference:
 def read_reference(
     path: Path,
     labelling: Labelling,
-    images: Path | None,
-    split: str | None,
+    models: Mapping[str, Task],
     reporter: Reporter,
     *,
+    images: Path | None = None,
+    split: str | None = None,
+    by: By = "photo",
     listed: PhotoIndex | None = None,
     by_default: Callable[[list[str]], str | None] = lambda splits: None,
 ) -> Reference:
     """The rows whose photographs are on disk, or with `listed`, have a prediction."""
-    chosen = None
+    chosen: str | None = None
+    splits: list[str] = []
 
-    def choose(splits: list[str]) -> str | None:
-        nonlocal chosen
+    def choose(given: list[str]) -> str | None:
+        nonlocal chosen, splits
+        splits = given
         chosen = by_default(splits) if split is None else _known_split(path, split, splits)
-        if not chosen and len(splits) > 1:
-            reporter.warn(f"{path} has the splits {', '.join(splits)}. Without --split, all count.")
         return chosen
 
-    table = scan_split(path, labelling, images, choose, listed)
+    def scan(model: Task, pick: Callable[[list[str]], str | None] = choose) -> LabelTable:
+        return scan_split(path, replace(labelling, model=model), images, pick, listed)
+
+    table, fitting = _best_fit(models, scan)
     kinds = by_kind(table.problems)
+    if by != "photo" and (undated := kinds.get("unknown_date")):
+        raise RetigradeError(
+            f"--by {by} tells visits apart by their dates, and there are "
+            + describe("unknown_date", undated)
+        )
     raise_or_warn((each for each in table.problems if each.kind not in _LEFT_OUT), reporter)
-    missing = kinds.get("missing", [])
     if not table.examples:
+        missing = kinds["missing"]
         remedy = "Check that both files name the same photographs." if listed else missing[0].remedy
         raise RetigradeError(f"No labelled row can be used. {_missing(missing, listed)}\n{remedy}")
     _refuse_repeats(table.examples)
     reporter.note(f"{path}: {len(table.examples)} labelled photographs; {table.reading}.")
+    if not chosen and len(splits) > 1:
+        reporter.warn(f"{path} has the splits {', '.join(splits)}. Without --split, all are read.")
     for kind in _LEFT_OUT:
         if kind in kinds:
             own = kinds[kind]
             reporter.warn(_missing(own, listed) if kind == "missing" else describe(kind, own, 5))
+    before = set(SPLITS[: SPLITS.index(chosen)]).intersection(splits) if chosen else set()
+    whole = scan(models[fitting[0]], lambda _: None).examples if before else ()
+    own_files = {example.path for example in table.examples}
     return Reference(
         path=path,
         source=table.source,
         sha256=sha256(path) if path.is_file() else None,
         split=chosen,
         task=table.task,
+        fitting=fitting,
         examples=table.examples,
+        missing=table.missing,
+        earlier=tuple(e for e in whole if e.split in before and e.path not in own_files),
+        leaks=table.leaks,
         other_splits=table.other_splits,
         left_out={
             reason: [f"row {each.row}: {each.detail}" for each in kinds.get(kind, [])]
             for kind, reason in _LEFT_OUT.items()
         },
     )
+
+
+def _best_fit(
+    models: Mapping[str, Task], scan: Callable[[Task], LabelTable]
+) -> tuple[LabelTable, list[str]]:
+    """The table as it reads for the models that it fits best, whatever their order.
+
+    Labels on a model's own scale fit better than labels that only say whether to refer. Of a table
+    with grades and findings the grades are taken, as they are without --target everywhere.
+    """
+    tables: dict[str, LabelTable] = {}
+    errors: dict[str, str] = {}  # a model for each
+    for name in sorted(models):
+        try:
+            tables[name] = scan(models[name])
+        except RetigradeError as error:
+            errors.setdefault(str(error), name)
+    if not tables and len(errors) == 1:
+        raise RetigradeError(*errors)
+    if not tables:
+        lines = [f"{name}: {error}" for error, name in errors.items()]
+        raise RetigradeError(f"The labels fit none of the models:{listing(lines)}")
+
+    def misfit(name: str) -> tuple[bool, bool, bool]:
+        table, model = tables[name], models[name]
+        unread = sum(problem.kind == "unknown_label" for problem in table.problems)
+        return unread > len(table.examples), only_referral(table.task, model), model.multilabel
+
+    best = min(map(misfit, tables))
+    fitting = [name for name in tables if misfit(name) == best]
+    return tables[fitting[0]], fitting
 
 
 def _known_split(path: Path, split: str, splits: list[str]) -> str:

@@ -1,5 +1,6 @@
 """The pages that `evaluate` and `compare` write. Each is one file that opens offline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +19,7 @@ from retigrade.evaluation.scorer import titles_for
 from retigrade.evaluation.shifts import SHIFTS
 from retigrade.files import replacing
 from retigrade.grading import Grader
+from retigrade.grading.policy import KINDS
 from retigrade.models import UNKNOWN, Task
 from retigrade.photos import PhotoIndex
 
@@ -54,7 +56,7 @@ def write_report(
     evaluation: Evaluation,
     answers: Answers,
     cases: Cases,
-    grader: Grader | None,
+    graders: Sequence[Grader],
     images: Path | None,
 ) -> None:
     task, predictions, titles = evaluation.task, cases.predictions, titles_for(evaluation.task)
@@ -62,9 +64,9 @@ def write_report(
 
     def picture(i: int) -> str | None:
         """Predictions need no photographs, but these may be at hand."""
-        example = answers.examples[i]
+        example = answers.found[i].example
         beside = [example.table.parent / own / example.name for own in ("", "images")]
-        found = index.find(example.name) if index and not grader else []
+        found = index.find(example.name) if index and not graders else []
         places = found if len(found) == 1 else [example.path, *beside]
         return next(filter(None, (thumbnail(path) for path in places)), None)
 
@@ -75,12 +77,12 @@ def write_report(
             _in_words(predictions.truth[i], task),
             _in_words(predictions.labels[i], task),
             predictions.p_refer[i],
-            cases.decisions[i],
+            cases.decisions[i].kind,
         )
         for i in worst_errors(predictions, task)[:_WORST]
     ]
     of_label = "qwk" if task.kind == "ordinal" else "auc"
-    ordinal = ["off_by_two"] * (task.kind == "ordinal")
+    ordinal = ["off_by_two"] if task.kind == "ordinal" else []
     curves = [["sensitivity", "specificity", "referable_auc", "coverage"]]
     curves.append([of_label, "accuracy", *ordinal, "ece"])
     write_page(
@@ -90,7 +92,7 @@ def write_report(
         unit=UNITS[evaluation.by],
         titles=titles,
         brief=["coverage", "sensitivity", "specificity", "referable_auc", of_label],
-        described=grader.folder.description if grader else None,
+        folders=[grader.folder for grader in graders],
         true_counts=[_count(predictions, task, i) for i in range(len(task.classes))],
         referrals=_referrals(cases, task),
         roc=plots.roc(predictions, task, evaluation.scores),
@@ -128,11 +130,11 @@ def _count(predictions: Predictions, task: Task, output: int) -> int:
 
 def _referrals(cases: Cases, task: Task) -> dict[str, dict[str, int]]:
     """Cases by truth and decision."""
-    referable, decisions = cases.predictions.referable(task), np.array(cases.decisions)
-    names = ["refer", "retake", *["incomplete"] * ("incomplete" in decisions), "no_refer"]
+    referable = cases.predictions.referable(task)
+    decisions = np.array([decision.kind for decision in cases.decisions])
     rows = {"Referable": 1, "Not referable": 0, "Not known": UNKNOWN}
     return {
-        title: {name: int(((referable == side) & (decisions == name)).sum()) for name in names}
+        title: {name: int(((referable == side) & (decisions == name)).sum()) for name in KINDS}
         for title, side in rows.items()
         if side != UNKNOWN or side in referable
     }

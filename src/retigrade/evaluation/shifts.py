@@ -1,12 +1,12 @@
 """The same photographs as another camera, or a worse shot, would give them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from retigrade.evaluation.answers import Answers
+from retigrade.evaluation.answers import Answers, with_results
 from retigrade.evaluation.bootstrap import Scores, score
 from retigrade.evaluation.cases import gather
 from retigrade.grading import Grader, Pipeline
@@ -51,24 +51,30 @@ SHIFTS = {
 
 
 def score_shifts(
-    grader: Grader, answers: Answers, clean: Scores, task: Task, by: By, reporter: Reporter
+    graders: Sequence[Grader],
+    answers: Answers,
+    clean: Scores,
+    task: Task,
+    by: By,
+    reporter: Reporter,
 ) -> dict[str, dict[float, Scores]]:
     curves: dict[str, dict[float, Scores]] = {name: {} for name in SHIFTS}
-    pipeline = Pipeline([grader])
-    done, total = 0, len(answers.results) * sum(len(each.levels) - 1 for each in SHIFTS.values())
+    pipeline = Pipeline(graders)
+    done, total = 0, len(answers.found) * sum(len(each.levels) - 1 for each in SHIFTS.values())
     for name, shift in SHIFTS.items():
         for level in shift.levels:
             if level == shift.unchanged:
                 curves[name][level] = clean
                 continue
-            results = []
-            for i, result in enumerate(answers.results):
-                if i in answers.fingerprints:  # the others have no crop to change
-                    (changed,) = pipeline.grade(str(result.path), partial(_apply, shift, level, i))
-                    result = replace(changed, patient=result.patient, eye=result.eye)
-                results.append(result)
+            rows = []
+            for i, row in enumerate(answers.found):
+                if row.fingerprints:  # the others have no crop to change
+                    change = partial(_apply, shift, level, i)
+                    rows.append(with_results(row, pipeline.grade(row.example.path, change)))
+                else:
+                    rows.append(row)
                 reporter.progress("Grading under shifts", done := done + 1, total)
-            cases = gather(replace(answers, results=results), task, by)
+            cases = gather(replace(answers, found=rows), task, by)
             curves[name][level] = score(cases.predictions, task)
     return curves
 

@@ -23,7 +23,19 @@ def calibrated(logits: np.ndarray, task: Task, calibration: Calibration) -> np.n
     if task.multilabel:
         return np.exp(-np.logaddexp(0, -scores))
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    probabilities = odds / odds.sum(axis=1, keepdims=True)
+    for weights in calibration.reweightings:
+        probabilities = _reweighted(probabilities, np.array(weights, float))
+    return probabilities
+
+
+def _reweighted(probabilities: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    """A class whose weight is NaN keeps its probability, and the others share the rest anew."""
+    kept = np.isnan(log_weights)
+    rest = np.where(kept, 0, probabilities)
+    weighted = rest * np.exp(np.nan_to_num(log_weights))
+    shares = weighted / weighted.sum(axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
+    return np.where(kept, probabilities, shares * rest.sum(axis=1, keepdims=True))
 
 
 def decide(probabilities: np.ndarray, task: Task, thresholds: Thresholds) -> Decisions:

@@ -2,12 +2,18 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from retigrade.models.record import Record
 from retigrade.models.task import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # `calibrate` writes it. It is version 1 with `reweightings` and `alongside`.
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -32,6 +38,14 @@ class Calibration(Record):
 
     temperature: PositiveFloat
     offsets: tuple[float, ...]
+    # Then, for each of these in turn, the classes that have a number share their probability anew,
+    # weighted by its exponential. A class with None keeps its own.
+    reweightings: tuple[tuple[float | None, ...], ...] = ()
+
+    @model_serializer(mode="wrap")
+    def _as_in_version_1(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that a trained model also opens where retigrade has not been upgraded."""
+        return {k: v for k, v in dump(self).items() if k != "reweightings" or v}
 
 
 class Thresholds(Record):
@@ -73,13 +87,14 @@ class Calibrated(Record):
     """What `calibrate` fitted a model to. Its figures are of those same photographs."""
 
     parent: str  # as in the `model` column
+    alongside: tuple[str, ...] = ()  # the models whose referrals counted towards the sensitivity
     software: str
     data: str
     sha256: str | None  # None for class folders
     split: str | None
     by: str
     photographs: int
-    cases: int  # graded photographs, eyes or patients
+    cases: int  # graded photographs, eyes or visits
     referable: int
     sensitivity_asked: Probability
     threshold: Estimate
@@ -101,7 +116,7 @@ class Provenance(Record):
 
 
 class Description(Record):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     name: str
     task: Task
     network: Network
@@ -115,6 +130,9 @@ class Description(Record):
     def _parts_fit_the_task(self) -> Self:
         if len(self.calibration.offsets) != len(self.task.classes):
             raise ValueError("calibration.offsets needs one number for each of task.classes")
+        for weights in self.calibration.reweightings:
+            if self.task.multilabel or len(weights) != len(self.task.classes):
+                raise ValueError("calibration.reweightings needs one entry for each class")
         findings = self.task.columns if self.task.multilabel else {}
         if unknown := sorted(self.thresholds.findings.keys() - findings.keys()):
             raise ValueError(f"thresholds.findings has {unknown}, which the model does not find")
