@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 
@@ -12,9 +13,9 @@ RETIGRADE = [sys.executable, "-m", "retigrade"]
 
 
 @contextmanager
-def serving(*arguments: object) -> Iterator[tuple[int, httpx.Client]]:
+def serving(folder: Path, record: Path) -> Iterator[tuple[int, httpx.Client]]:
     """Its process id, and a client of it."""
-    call = [*RETIGRADE, "serve", "--port", "0", *map(str, arguments)]
+    call = [*RETIGRADE, "serve", "--port", "0", str(folder), "--record", str(record)]
     with subprocess.Popen(call, stderr=subprocess.PIPE, text=True) as server:
         try:
             line = server.stderr.readline()

@@ -52,7 +52,7 @@ def main() -> None:
         command = (count - 1) / (command_seconds(photos) - started)
         print(f"retigrade grade: {command:.1f} photographs a second")
 
-        with serving(watched) as (pid, client):
+        with serving(watched, Path(scratch, "record")) as (pid, client):
             send(client, files[:1], 1)
             start = time.perf_counter()
             assert all(each.json()["status"] == "graded" for each in send(client, files, 8))

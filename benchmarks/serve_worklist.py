@@ -1,4 +1,4 @@
-"""How long the worklist takes over HTTP, with 1,000 photographs on record and with many.
+"""How long the worklist takes over HTTP, and filing an arrival, with 1,000 on record and with many.
 
 python benchmarks/serve_worklist.py 100000
 """
@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -14,10 +15,15 @@ import numpy as np
 from serve_process import serving
 
 import retigrade
-from retigrade.review.folder import stamp_of
-from retigrade.review.photograph import Photograph, Review
+from retigrade.grading import Findings, Pipeline, Verdict
+from retigrade.photos import Tags
+from retigrade.review.entry import Entry, Review
+from retigrade.review.filing import Arrival, Filer
+from retigrade.review.folder import Folder, stamp_of
+from retigrade.review.naming import Filing
 from retigrade.review.record import Record
 
+ARRIVALS = 100
 SEARCHES = {
     "to review": {},
     "urgent only": {"outcome": "urgent"},
@@ -28,40 +34,56 @@ SEARCHES = {
 }
 
 
-def fill(folder: Path, count: int) -> None:
-    """Random answers for empty files, which the server goes on watching. Half are reviewed."""
+def fill(folder: Folder, count: int) -> list[float]:
+    """Random answers for empty files, which the server goes on watching. Half are reviewed.
+
+    Returns the milliseconds that it took to file each of a further hundred.
+    """
     grader, rng = retigrade.load(), np.random.default_rng(0)
-    task = grader.folder.description.task
-    results = [grader.result(None, p) for p in rng.dirichlet([3, 0.5, 0.4, 0.1, 0.1], 1000)]
-    with closing(Record(folder / ".retigrade", task)) as record, record.writing() as writing:
-        for i in range(count):
-            patient, eye = f"P{i // 2:07d}", ("left", "right")[i % 2]
-            day, result = date(2024, 1, 1) + timedelta(i // 2 % 700), results[rng.integers(1000)]
-            file = folder / str(day) / f"{patient}_{eye}.jpg"
-            file.parent.mkdir(exist_ok=True)
-            file.touch()
-            said = {"label": result.label, "decision": result.decision, "urgent": result.urgent}
-            review = Review(grader="A", at=f"{day}T12:00:00+00:00", action="confirm", **said)
-            photograph = Photograph(
-                path=file.relative_to(folder).as_posix(),
-                stamp=stamp_of(file),
-                sha256=rng.bytes(32).hex(),
-                patient=patient,
-                eye=eye,
-                date=str(day),
-                camera=f"Camera {i // 2 % 5}",
-                settings=grader.settings,
-                result=result,
-                review=review if i % 4 < 2 else None,
-            )
-            writing.add(photograph)
+    task, settings = grader.folder.description.task, Pipeline([grader]).settings
+    answers = rng.dirichlet([3, 0.5, 0.4, 0.1, 0.1], 1000)
+    results = [grader.result(None, Findings(Verdict("graded"), each)) for each in answers]
+
+    def arrival(i: int) -> Arrival:
+        day = str(date(2024, 1, 1) + timedelta(i // 2 % 700))
+        tags = Tags(f"P{i // 2:07d}", ("left", "right")[i % 2], day, f"Camera {i // 2 % 5}")
+        path = f"{day}/{tags.patient}_{tags.eye}.jpg"
+        folder.file(day).mkdir(parents=True, exist_ok=True)
+        folder.file(path).touch()
+        result = replace(results[rng.integers(1000)], fingerprint=rng.bytes(32).hex())
+        return Arrival(path, rng.bytes(32).hex(), Filing(tags), (result,), settings)
+
+    with closing(Record(folder, task)) as record:
+        with record.writing() as writing:
+            for i, new in enumerate(map(arrival, range(count - ARRIVALS))):
+                (result,), tags = new.results, new.filing.tags
+                said = {"label": result.label, "decision": result.decision, "urgent": result.urgent}
+                review = Review(grader="A", at=f"{tags.date}T12:00Z", action="confirm", **said)
+                entry = Entry(
+                    **vars(tags),
+                    **({"review": review, "kept": new.path} if i % 4 < 2 else {}),
+                    path=new.path,
+                    sha256=new.sha256,
+                    received=tags.date,
+                    settings=settings,
+                    result=result,
+                )
+                writing.note_file(new.path, stamp_of(folder.file(new.path)), writing.add(entry))
+        times = []
+        for new in map(arrival, range(count - ARRIVALS, count)):
+            start = time.perf_counter()
+            with record.writing() as writing:
+                Filer(writing, folder, 0).found(new, stamp_of(folder.file(new.path)))
+            times.append(1000 * (time.perf_counter() - start))
+        return times
 
 
 def measure(count: int) -> dict[str, list[float]]:
-    """Milliseconds, by search."""
+    """Milliseconds, by what was timed."""
     with tempfile.TemporaryDirectory() as scratch:
-        fill(Path(scratch).resolve(), count)
-        with serving(scratch) as (_, client):
+        folder = Folder(Path(scratch, "exports"), Path(scratch, "record"))
+        arrivals = fill(folder, count)
+        with serving(folder.served, folder.record) as (_, client):
             assert client.get("/review/visits?state=all").json()["total"] == count // 2
             times: dict[str, list[float]] = {name: [] for name in SEARCHES}
             for _ in range(30):
@@ -70,7 +92,8 @@ def measure(count: int) -> dict[str, list[float]]:
                     times[name].append(1000 * answer.elapsed.total_seconds())
             start = time.perf_counter()
             assert client.get("/review/assurance").json()["total"]["photographs"] == count
-            return times | {"quality assurance": [1000 * (time.perf_counter() - start)]}
+            times["quality assurance"] = [1000 * (time.perf_counter() - start)]
+            return times | {"filing an arrival": arrivals}
 
 
 def main() -> None:

@@ -2,15 +2,18 @@ import json
 import os
 import shutil
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import httpx
+import platformdirs
 import pytest
 from review.stations import PATIENCE, PATTERN
 
 import retigrade
+from retigrade.reporter import LogReporter
 from retigrade.review import Settings
-from retigrade.review.server import listen, open_server
+from retigrade.review.app import StationOnDemand
+from retigrade.review.server import listen, make_server
 from retigrade.review.station import Station
 
 
@@ -29,6 +32,36 @@ def grader(model):
     return retigrade.load(model, gate=False)
 
 
+@pytest.fixture(scope="session")
+def second(model, tmp_path_factory):
+    """Another model, with a scale of its own, that refers every photograph."""
+    folder = shutil.copytree(model, tmp_path_factory.mktemp("second") / "model")
+    described = json.loads((folder / "model.json").read_text())
+    names = ["healthy", "a", "b", "c", "d"]
+    classes = ["healthy", *["glaucoma"] * 4]
+    described["name"] = "second"
+    described["task"] = {"kind": "multiclass", "classes": classes, "names": names, "refer_from": 1}
+    described["thresholds"]["refer"] = 1e-12
+    (folder / "model.json").write_text(json.dumps(described))
+    return retigrade.load(folder, gate=False)
+
+
+@pytest.fixture(autouse=True)
+def data_folder(_own_data_folder, tmp_path_factory, monkeypatch):
+    """On every system, the records of a test lie here and not in the user's home."""
+    folder = tmp_path_factory.mktemp("data")
+    for variable in ("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(variable, str(folder))
+    assert platformdirs.user_data_path() == folder
+    return folder
+
+
+@pytest.fixture
+def set_day(monkeypatch):
+    """The day on which files reach the station from now on."""
+    return lambda day: monkeypatch.setattr("retigrade.review.filing.today", lambda: day)
+
+
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "exports").mkdir()
@@ -40,11 +73,11 @@ def open_station(grader, folder):
     """A station without a server or a thread: it looks at its folder when the test says so."""
     opened = []
 
-    def open_one(grader=grader, **options):
+    def open_one(*graders, **options):
         if opened:
             opened.pop().close()
         options = {"path": folder, "pattern": PATTERN, "sample": 0} | options
-        opened.append(Station(grader, Settings(**options)))
+        opened.append(Station(graders or [grader], Settings(**options)))
         return opened[0]
 
     yield open_one
@@ -58,10 +91,12 @@ def serve(grader, folder, monkeypatch):
     monkeypatch.setattr("retigrade.review.bodies._DRAIN", PATIENCE)
     with ExitStack() as running:
 
-        def start(grader=grader, **options):
+        def start(*graders, **options):
             options = {"path": folder, "pattern": PATTERN, "sample": 0, "interval": 0.05} | options
             listener = running.enter_context(listen("127.0.0.1", 0))
-            server = running.enter_context(open_server(grader, Settings(**options)))
+            graders, settings = graders or [grader], Settings(**options)
+            station = StationOnDemand(graders, settings, LogReporter())
+            server = make_server(graders, settings, running.enter_context(closing(station)))
             thread = threading.Thread(target=server.run, args=([listener],))
             address = f"http://127.0.0.1:{listener.getsockname()[1]}"
             thread.start()

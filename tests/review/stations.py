@@ -1,29 +1,53 @@
 """What the tests of the review station do again and again."""
 
+import csv
+import os
 import re
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import contextmanager
 
 import httpx
-from synthetic import draw_retina, save
+import numpy as np
+from PIL import ExifTags, Image
+from synthetic import dicom_of, draw_retina, save
 
-from retigrade.review.verdicts import Verdict
+from retigrade.review.letters import Letters
+from retigrade.review.verdicts import Identity, Verdict
+from retigrade.review.worklist import Search, worklist
 
 PATIENCE = 120  # seconds; only a test that is failing waits that long
 PATTERN = "{patient}_{eye}"
 TOKEN = "0123456789abcdef"
 
 
-def photograph(folder, name, grade=0, seed=0, **options):
-    """The tiny model refers grade 4 urgently, and clears grade 0."""
-    return save(folder / name, draw_retina(seed, grade), **options)
+def photograph(folder, name, grade=0, seed=None, day=None):
+    """The tiny model refers grade 4 urgently, and clears grade 0. Each name has its own picture."""
+    seed = zlib.crc32(os.fsencode(name)) if seed is None else seed
+    return save(folder / name, draw_retina(seed, grade), **taken_on(day))
 
 
-def patient(folder, name, right=0, left=0):
-    for seed, (eye, grade) in enumerate({"right": right, "left": left}.items()):
-        photograph(folder, f"{name}_{eye}.png", grade, seed + 2 * sum(name.encode()))
+def black(folder, name, day=None):
+    return save(folder / name, np.zeros((64, 64, 3), np.uint8), **taken_on(day))
+
+
+def taken_on(day):
+    exif = Image.Exif()
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: f"{day} 10:00:00".replace("-", ":")}
+    return {"exif": exif.tobytes()} if day else {}
+
+
+def dicom(folder, name, seed, grade=0, **tags):
+    dicom_of(draw_retina(seed, grade), **tags).save_as(folder / name, enforce_file_format=True)
+    return folder / name
+
+
+def patient(folder, name, right=0, left=0, day=None):
+    for eye, grade in {"right": right, "left": left}.items():
+        seed = zlib.crc32(f"{name} {eye} {day}".encode())
+        photograph(folder, f"{name}_{eye}.png", grade, seed, day)
 
 
 def until(condition):
@@ -43,12 +67,49 @@ def settle(station):
 
 def on_record(station):
     with station.record.reading() as record:
-        return list(record.photographs())
+        return list(record.entries("filed_under IS NOT NULL"))
 
 
 def say(station, seen, action="confirm", grader="A", **more):
     verdict = Verdict(grader=grader, revision=seen.revision, action=action, **more)
     return station.review(seen.id, verdict)
+
+
+def by_name(station):
+    """Once the folder is taken in. Of two photographs with one name, the later."""
+    return {each.name: each for each in settle(station)}
+
+
+def confirm_all(station):
+    for each in settle(station):
+        if not each.review:
+            say(station, each)
+
+
+def rename(station, seen, **told):
+    told = {key: getattr(seen, key) for key in ("patient", "eye", "date", "camera")} | told
+    return station.name(seen.id, Identity(grader="A", revision=seen.revision, **told))
+
+
+def listed(station, state="all"):
+    settle(station)
+    with station.record.reading() as record:
+        return worklist(record, Search(state=state, limit=200))["visits"]
+
+
+def outcomes(station):
+    return sorted((visit["patient"] or "", visit["outcome"]) for visit in listed(station))
+
+
+def letter(station, visit, template=None):
+    with station.record.reading() as record:
+        text = Letters(template, station.task).write(record.visit(visit["id"]))
+    return " ".join(text.split())
+
+
+def read_export(file):
+    with file.open(newline="", encoding="utf-8-sig") as opened:
+        return list(csv.DictReader(opened))
 
 
 def visits(client, photographs=None, **search):

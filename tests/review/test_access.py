@@ -1,10 +1,10 @@
 import logging
-from copy import copy
 
 import pytest
 from review.stations import TOKEN, items, patient, photograph, upload, visits
 
 from retigrade import RetigradeError
+from retigrade.grading import Pipeline
 from retigrade.review import Settings
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -74,14 +74,13 @@ def test_no_link_or_path_leaves_the_folder(serve, folder, tmp_path):
         assert client.get(route).status_code == 404
 
 
-def test_a_failure_is_logged_without_its_message(serve, grader, caplog):
-    def fail(file):
+def test_a_failure_is_logged_without_its_message(serve, caplog, monkeypatch):
+    def fail(pipeline, file):
         raise ValueError(f"{file} went wrong")
 
-    broken = copy(grader)
-    broken.grade = fail
+    monkeypatch.setattr(Pipeline, "grade", fail)
     with caplog.at_level(logging.ERROR):
-        answer = upload(serve(broken), "MRN4711.jpg", b"")
+        answer = upload(serve(), "MRN4711.jpg", b"")
     assert answer.status_code == 500
     assert "ValueError" in caplog.text
     assert "MRN4711" not in caplog.text + answer.text

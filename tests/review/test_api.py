@@ -2,13 +2,13 @@ import json
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 
 import numpy as np
 import pytest
 from review.stations import PATIENCE, photograph, until, upload, visits
 from synthetic import dicom_of, draw_retina, save
 
+from retigrade.grading import Pipeline
 from retigrade.review.api import Row
 
 
@@ -42,15 +42,29 @@ def test_eight_clients_get_the_commands_rows_and_nothing_is_kept(
     assert {key for key in rows[0] if not key[-1].isdigit()} == set(Row.model_fields)
 
 
-def test_any_name_gets_its_row_and_no_file_elsewhere(serve, folder, tmp_path):
-    client, content = serve(), photograph(tmp_path, "a.png").read_bytes()
-    for name in ("../../up.png", "..", "é" * 400 + ".png", "<b>眼.png", str(tmp_path / "b.png")):
+def test_any_name_gets_its_row_and_no_file_elsewhere(serve, data_folder, tmp_path):
+    client = serve()
+    names = ("../../up.png", "..", "é" * 400 + ".png", "<b>眼.png", str(tmp_path / "b.png"))
+    for seed, name in enumerate(names):
+        content = photograph(tmp_path, "a.png", seed=seed).read_bytes()
         row = upload(client, name, content).json()
         assert (row["path"], row["status"]) == (name, "graded")
         assert upload(client, name, content, "/review/photographs").status_code == 200
-    kept = [file for file in tmp_path.rglob("*") if file.is_file() and file.name != "a.png"]
-    assert all(file.is_relative_to(folder / ".retigrade") for file in kept)
-    assert len(visits(client)) == 5
+    assert [file.name for file in tmp_path.rglob("*") if file.is_file()] == ["a.png"]
+    assert len(visits(client)) == len(list(data_folder.glob("*/records/*/dropped/*/*"))) == 5
+
+
+def test_several_models_answer_in_one_object(serve, grader, second, tmp_path):
+    client, file = serve(grader, second), tmp_path / "IM1"
+    dicom_of(draw_retina(), ImageLaterality="L").save_as(file, enforce_file_format=True)
+    rows = [model.grade(file)[0].as_row() for model in (grader, second)]
+    assert [row["decision"] for row in rows] == ["no_refer", "refer"]
+    together = {"decision": "refer", "reason": "left eye: glaucoma (second)", "models": rows}
+    assert upload(client, str(file), file.read_bytes()).json() == rows[0] | together
+    assert upload(client, "Thumbs.db", b"junk").json()["decision"] is None
+    described = client.get("/v1/model").json()
+    assert described["model"] == grader.identity
+    assert [each["model"] for each in described["models"]] == [grader.identity, second.identity]
 
 
 def test_a_request_without_one_file_is_told_so(serve):
@@ -78,10 +92,10 @@ def test_an_upload_is_limited_whether_or_not_it_declares_its_size(serve):
     assert client.post("/review/photographs/1/review", json="x" * 100_000).status_code == 413
 
 
-def test_overload_is_refused_while_the_queue_stands_still(serve, grader, tmp_path):
-    stuck, go_on = copy(grader), threading.Event()
-    stuck.grade = lambda file: go_on.wait(PATIENCE) and grader.grade(file)
-    client, content = serve(stuck, max_queue=6), photograph(tmp_path, "a.png").read_bytes()
+def test_overload_is_refused_while_the_queue_stands_still(serve, tmp_path, monkeypatch):
+    grade, go_on = Pipeline.grade, threading.Event()
+    monkeypatch.setattr(Pipeline, "grade", lambda *given: go_on.wait(PATIENCE) and grade(*given))
+    client, content = serve(max_queue=6), photograph(tmp_path, "a.png").read_bytes()
     with ThreadPoolExecutor(6) as clients:
         queued = [clients.submit(upload, client, "a.png", content) for _ in range(6)]
         until(lambda: client.get("/v1/health").json()["queued"] == 6)
@@ -104,7 +118,8 @@ def test_the_server_describes_itself_without_a_cdn(serve, grader):
     body = schema["paths"]["/v1/grade"]["post"]["requestBody"]["content"]
     assert body["multipart/form-data"]["schema"]["required"] == ["file"]
     model = client.get("/v1/model").json()
-    assert (model["model"], model["gate"]) == (grader.folder.identity, None)
+    assert (model["model"], model["gate"]) == (grader.identity, None)
+    assert set(model) == {"name", "model", "task", "thresholds", "gate", "terms"}
     assert model["task"]["classes"][4] == "proliferative retinopathy"
     assert client.get("/v1/health").json()["status"] == "ok"
     assert client.get("/docs").status_code == 404

@@ -1,7 +1,9 @@
+import codecs
 import json
+from pathlib import Path
 
 import pytest
-from review.stations import photograph, say, settle
+from review.stations import by_name, dicom, photograph, read_export, say, settle
 from synthetic import DEMO, read_csv
 
 import retigrade
@@ -12,31 +14,37 @@ from retigrade.review.export import export_labels
 @pytest.mark.parametrize("kind", ["csv", "xlsx"])
 def test_check_finds_each_label_with_its_own_picture(open_station, folder, tmp_path, kind):
     names = ["007_left.png", "007_right.png", "a/8_left.png", "b/8_left.png", "=9_left.png"]
-    for i, name in enumerate([*names, "gone_left.png", "swapped_left.png", "dark_left.png"]):
+    for i, name in enumerate(
+        [*names, "gone_left.png", "swapped_left.png", "lost_left.png", "dark_left.png"]
+    ):
         photograph(folder, name, i % 5, i)
     station = open_station()
     seen = {each.path: each for each in settle(station)}
     say(station, seen.pop("dark_left.png"), "retake")
     labels = {name: names.index(name) if name in names else 4 for name in seen}
+    wanted = {
+        (folder / name).read_bytes(): str(labels[name]) for name in seen if "lost" not in name
+    }
     for name, label in labels.items():
         say(station, seen[name], "override", "=cmd", label=label, note='a;b,"c"\nd')
     dropped = say(station, station.drop(photograph(tmp_path, "D_left.png", seed=9)))
     (folder / "gone_left.png").unlink()
     photograph(folder, "swapped_left.png", seed=99)
+    (station.folder.record / station.entry(seen["lost_left.png"].id).kept).unlink()
+    (folder / "lost_left.png").unlink()
 
     export_labels(station, table := tmp_path / "downloads" / f"reviews.{kind}")
     check(table, tmp_path / "checked")
     manifest = read_csv(tmp_path / "checked" / "manifest.csv")
-    found = {(tmp_path / "checked" / row["path"]).resolve(): row for row in manifest}
-    wanted = {folder / name: str(labels[name]) for name in names}
-    wanted[station.folder.locate(dropped)] = "0"
+    found = {(tmp_path / "checked" / row["path"]).read_bytes(): row for row in manifest}
+    wanted[(tmp_path / dropped.name).read_bytes()] = "0"
     assert {file: row["label"] for file, row in found.items()} == wanted
-    assert found[folder / "007_left.png"]["patient"] == "007"
+    assert found[(folder / "007_left.png").read_bytes()]["patient"] == "007"
     problems = [row["kind"] for row in read_csv(tmp_path / "checked" / "problems.csv")]
-    assert problems.count("unlabelled") == 3
+    assert problems.count("unlabelled") == 2
     if kind == "csv":
-        rows = read_csv(table)
-        assert sum(row["remark"].endswith("its label was 4") for row in rows) == 2
+        rows = read_export(table)
+        assert sum(row["remark"].endswith("its label was 4") for row in rows) == 1
         assert {row["grader"] for row in rows} == {"A", "'=cmd"}
 
 
@@ -64,7 +72,7 @@ def test_evaluate_calibrate_and_train_read_the_export(open_station, cli, model, 
 
 def test_findings_get_a_column_each(open_station, folder, tmp_path):
     for name in ("1_left.jpg", "2_left.jpg"):
-        (folder / name).write_bytes(DEMO.read_bytes())
+        (folder / name).write_bytes(DEMO.read_bytes() + name.encode())
     station = open_station(retigrade.load("diseases", gate=False))
     ill, well = settle(station)
     assert say(station, ill, "override", label="amd;dr").review.label == "dr;amd"
@@ -74,3 +82,18 @@ def test_findings_get_a_column_each(open_station, folder, tmp_path):
     check(tmp_path / "reviews.csv", tmp_path / "checked", target=targets)
     manifest = read_csv(tmp_path / "checked" / "manifest.csv")
     assert ["".join(row[name] for name in targets) for row in manifest] == ["1101", "0000"]
+
+
+def test_an_export_outlasts_the_folder_and_opens_in_excel(open_station, folder, tmp_path):
+    content = photograph(folder, "Müller_left.png").read_bytes()
+    dicom(folder, "IM1", 1, PatientID="P2", StudyDate="20240229")
+    station = open_station()
+    for each in by_name(station).values():
+        say(station, each, "override", label=2)
+    export_labels(station, table := tmp_path / "reviews.csv")
+    for file in folder.iterdir():
+        file.unlink()
+    assert table.read_bytes().startswith(codecs.BOM_UTF8)
+    rows = {row["patient"]: row for row in read_export(table)}
+    assert Path(rows["Müller"]["path"]).read_bytes() == content
+    assert [rows[name]["date_guessed"] for name in ("Müller", "P2")] == ["true", "false"]

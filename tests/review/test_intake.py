@@ -1,20 +1,16 @@
 import os
+import stat
 import threading
 from copy import copy
+from types import SimpleNamespace
 
 import pytest
 from PIL import ExifTags, Image
-from review.stations import PATIENCE, on_record, patient, photograph, say, settle
-from synthetic import dicom_of, draw_retina, write_csv
+from review.stations import PATIENCE, listed, on_record, patient, photograph, say, settle
+from synthetic import dicom_of, draw_retina, save
 
 from retigrade import RetigradeError
-from retigrade.review.verdicts import Identity
-from retigrade.review.worklist import Search, worklist
-
-
-def listed(station):
-    with station.record.reading() as record:
-        return worklist(record, Search(state="all"))["visits"]
+from retigrade.grading import Pipeline
 
 
 def kinds(station, number):
@@ -43,42 +39,56 @@ def test_a_copy_that_stalled_leaves_no_retake_behind(open_station, folder, tmp_p
     assert [(v["outcome"], v["photographs"]) for v in listed(station)] == [("incomplete", 1)]
 
 
-def test_a_file_that_changes_while_it_is_graded_gets_the_new_contents_grade(
-    open_station, grader, folder
-):
+def test_a_file_that_changes_while_it_is_graded_gets_the_new_contents_grade(open_station, folder):
     def overwritten_meanwhile(file):
-        result = grader.grade_one(file)
+        results = Pipeline.grade(station.pipeline, file)
         photograph(folder, "P1_left.png", grade=4)
-        racing.grade_one = grader.grade_one
-        return result
+        del station.pipeline.grade
+        return results
 
-    racing = copy(grader)
-    racing.grade_one = overwritten_meanwhile
     photograph(folder, "P1_left.png")
-    station = open_station(racing)
+    station = open_station()
+    station.pipeline.grade = overwritten_meanwhile
     assert settle(station) == []
     assert [each.result.decision for each in settle(station)] == ["refer"]
 
 
 def test_a_review_stays_with_its_picture(open_station, folder):
     file, station = photograph(folder, "P1_left.png", grade=4), open_station()
-    first = say(station, *settle(station))
+    first, content = say(station, *settle(station)), file.read_bytes()
     os.utime(file, (1e9, 1e9))
     assert [each.revision for each in settle(station)] == [first.revision]
     (folder / "archive").mkdir()
-    file = file.rename(folder / "archive" / file.name)
+    file.rename(folder / "archive" / file.name)
     (moved,) = settle(station)
-    assert (moved.review, station.folder.locate(moved)) == (first.review, file)
+    assert (moved.review, moved.path) == (first.review, "archive/P1_left.png")
     photograph(folder, "archive/P1_left.png")
-    with pytest.raises(RetigradeError, match="replaced"):
-        station.folder.locate(moved)
     old, new = settle(station)
     assert (old.file, old.review, new.review) == ("replaced", first.review, None)
+    assert station.locate(old).read_bytes() == content
     assert kinds(station, old.id) == ["added", "reviewed", "removed", "found", "replaced"]
     assert [(v["outcome"], v["reviewed"]) for v in listed(station)] == [("urgent", 1)]
+    assert say(station, old, "override", label=2).review.label == 2
 
 
-def test_a_photograph_that_is_gone_can_only_be_retaken(open_station, folder):
+def test_a_listing_that_lags_the_file_as_on_windows_holds_nothing_up(
+    open_station, folder, monkeypatch
+):
+    def lagging(path, scandir=os.scandir):
+        stale = os.stat_result((stat.S_IFREG, *[0] * 9), {"st_mtime_ns": 0, "st_ctime_ns": 0})
+        return [
+            SimpleNamespace(name=entry.name, path=entry.path, stat=lambda **_: stale)
+            for entry in scandir(path)
+        ]
+
+    patient(folder, "P1")
+    station = open_station()
+    with monkeypatch.context() as windows:
+        windows.setattr(os, "scandir", lagging)
+        assert len(settle(station)) == 2
+
+
+def test_an_unreviewed_photograph_that_is_gone_can_only_be_retaken(open_station, folder):
     file, station = photograph(folder, "P1_left.png"), open_station()
     settle(station)
     file.unlink()
@@ -110,43 +120,6 @@ def test_a_restart_grades_again_only_what_is_unreviewed_and_outdated(open_statio
     assert (kept, kinds(station, again.id)) == (reviewed, ["added", "regraded"])
 
 
-def test_a_roster_may_come_late_and_never_moves_a_reviewed_photograph(
-    open_station, folder, tmp_path
-):
-    def names(*rows):
-        write_csv(tmp_path / "roster.csv", [("image", "patient", "eye"), *rows])
-        return rows and {each.path: each.patient for each in settle(station)}
-
-    names()
-    for seed, name in enumerate(("a.png", "b.png")):
-        photograph(folder, name, seed=seed)
-    station = open_station(pattern=None, roster=tmp_path / "roster.csv")
-    assert [each.patient for each in settle(station)] == [None, None]
-    assert names(("a.png", "007", "L"), ("b.png", "007", "R")) == {"a.png": "007", "b.png": "007"}
-    assert len(listed(station)) == 1
-    a = say(station, next(each for each in on_record(station) if each.path == "a.png"))
-    assert names(("a.png", "8", "L"), ("b.png", "8", "R")) == {"a.png": "007", "b.png": "8"}
-    assert "a.png: now 8, left" in station.intake.notices[0]
-    told = {"patient": "9", "eye": "left", "date": a.date, "camera": None}
-    station.name(a.id, Identity(grader="A", revision=a.revision, **told))
-    assert names(("a.png", "8", "L")) == {"a.png": "9", "b.png": "8"}
-    assert "a.png" not in "".join(station.intake.notices)
-    assert names(("a.png", "8", "sideways")) == {"a.png": "9", "b.png": "8"}
-    assert "'sideways' is not left" in station.intake.notices[0]
-
-
-def test_a_faulty_roster_does_not_hand_photographs_back_to_their_tags(
-    open_station, folder, tmp_path
-):
-    dicom_of(draw_retina(), PatientID="wrong").save_as(folder / "a.dcm", enforce_file_format=True)
-    rows = [("image", "patient", "eye"), ("a.dcm", "right", "L")]
-    station = open_station(pattern=None, roster=write_csv(tmp_path / "roster.csv", rows))
-    (named,) = settle(station)
-    write_csv(tmp_path / "roster.csv", [*rows, ("b.dcm", "other", "sideways")])
-    assert (settle(station), named.patient) == ([named], "right")
-    assert "'sideways' is not left" in station.intake.notices[0]
-
-
 def test_another_records_photographs_are_not_taken_in(open_station, folder):
     photograph(folder, "site/.retigrade/dropped/0123/P1_left.png")
     photograph(folder, "site/P2_left.png")
@@ -172,19 +145,20 @@ def test_stopping_does_not_wait_for_a_folder_that_hangs(open_station, monkeypatc
     go_on.set()
 
 
-def test_tags_give_the_visit_and_odd_files_hold_nothing_up(open_station, folder):
+def test_tags_give_the_visit_and_odd_files_hold_nothing_up(open_station, folder, set_day):
+    set_day("2025-06-01")
     tags = {"PatientID": "007", "ImageLaterality": "R", "StudyDate": "20240229"}
     dicom_of(draw_retina(), **tags).save_as(folder / "IM1", enforce_file_format=True)
     exif = Image.Exif()
     exif.update({ExifTags.Base.Make: "Maker", ExifTags.Base.Model: "X1"})
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2023:01:31 10:00:00"
-    photograph(folder, "007_left.jpg", exif=exif)
+    save(folder / "007_left.jpg", draw_retina(1), exif=exif)
     os.utime(photograph(folder, os.fsdecode(b"\xe9_left.png")), (1.6e9, 1.6e9))
     (folder / "Thumbs.db").write_bytes(b"junk")
     settle(station := open_station())
     assert {(v["patient"], v["date"][:7], v["camera"]) for v in listed(station)} == {
         ("007", "2024-02", None),
         ("007", "2023-01", "Maker X1"),
-        ("\\udce9", "2020-09", None),
+        ("\\udce9", "2025-06", None),
     }
     assert "Thumbs.db" in station.intake.notices[-1]

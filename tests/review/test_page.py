@@ -5,8 +5,18 @@ import json
 import numpy as np
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
-from review.stations import TOKEN, items, patient, photograph, review, until, upload, visits
-from synthetic import DEMO, draw_retina, read_csv, save
+from review.stations import (
+    TOKEN,
+    items,
+    patient,
+    photograph,
+    read_export,
+    review,
+    until,
+    upload,
+    visits,
+)
+from synthetic import DEMO, draw_retina, save
 
 import retigrade
 
@@ -56,7 +66,7 @@ def test_drop_review_export_evaluate(serve, open_page, cli, model, tmp_path):
     with page.expect_download() as download:
         page.get_by_role("link", name="Export reviews as CSV").press("Enter")
     download.value.save_as(table := tmp_path / "downloads" / download.value.suggested_filename)
-    assert [(row["eye"], row["action"], row["grader"]) for row in read_csv(table)] == [
+    assert [(row["eye"], row["action"], row["grader"]) for row in read_export(table)] == [
         ("right", "confirm", "Grader A"),
         ("left", "override", "Grader A"),
     ]
@@ -159,10 +169,12 @@ def test_a_slow_drop_does_not_take_the_grader_off_their_patient(serve, open_page
     expect(page.locator("h1")).to_have_text("P1")
 
 
-def test_a_days_work_by_keyboard_on_a_tablet(serve, open_page, folder):
-    patient(folder, "P1", right=4, left=4)
+def test_a_days_work_by_keyboard_on_a_tablet(serve, open_page, folder, tmp_path):
     photograph(folder, "P2_left.png")
     client = serve(sample=1)
+    for name in ("P1_right.png", "P1_left.png"):  # what is dropped is not drawn
+        content = photograph(tmp_path, name, grade=4).read_bytes()
+        upload(client, name, content, "/review/photographs")
     visits(client, 3)
     page = open_page(client, viewport={"width": 768, "height": 1024}, has_touch=True)
     fits = "document.documentElement.scrollWidth <= innerWidth"
@@ -189,7 +201,7 @@ def test_a_days_work_by_keyboard_on_a_tablet(serve, open_page, folder):
     expect(page.locator(".reviewed")).to_contain_text("Graded blind")
     expect(page.locator("meter")).to_have_count(5)
     press(page, "i")
-    page.get_by_label("Date").fill("2020-01-31")
+    page.get_by_label("Date", exact=True).fill("2020-01-31")
     page.get_by_role("textbox", name="Patient").fill("P1")
     press(page, "Enter")
     expect(page.locator("h1")).to_have_text("P1")
@@ -211,3 +223,58 @@ def test_the_page_signs_in_and_takes_findings(serve, open_page):
     open_first(page)
     press(page, "0", "2", "5", "Enter")
     expect(page.locator(".reviewed")).to_contain_text("ReferGraded: Glaucoma, Cataract")
+
+
+def test_a_changed_token_clears_the_patient_list(serve, open_page, folder):
+    patient(folder, "MRN4711")
+    page = open_page(serve(token=TOKEN))
+    page.get_by_label("Token").fill(TOKEN)
+    press(page, "Enter")
+    expect(page.locator("tbody a")).to_have_text("MRN4711")
+    page.context.clear_cookies()  # a cookie of another token counts as none
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert "MRN4711" not in page.content()
+    page.get_by_label("Token").fill(TOKEN)
+    press(page, "Enter")
+    expect(page.locator("tbody a")).to_have_text("MRN4711")
+
+
+def test_another_models_referral_stands_until_it_is_unticked(
+    serve, open_page, grader, second, folder
+):
+    photograph(folder, "P1_left.png")
+    open_first(page := open_page(serve(grader, second)))
+    expect(page.locator(".other")).to_contain_text("Glaucoma (second)")
+    press(page, "0", "Enter")
+    expect(page.locator(".reviewed .badge")).to_have_text("Refer")
+    page.get_by_label("Keep this referral").uncheck()
+    page.get_by_role("button", name="Save grade").click()
+    expect(page.locator(".reviewed .badge")).to_have_text("No referral")
+    expect(page.locator(".below")).to_contain_text("referral overruled")
+
+
+def test_a_blind_reader_is_told_of_the_referral_that_they_did_not_make(serve, open_page, folder):
+    photograph(folder, "P1_left.png", grade=4)
+    open_first(page := open_page(serve(sample=1)))
+    press(page, "0", "Enter")
+    expect(page.get_by_role("alert")).to_contain_text("The model refers P1_left.png urgently")
+
+
+def test_a_grader_mends_a_copy_and_records_an_absent_eye(serve, open_page, folder):
+    for eye in ("left", "right"):
+        photograph(folder, f"P1_{eye}.png", seed=1)
+    client = serve()
+    visits(client, 2)
+    page = open_page(client)
+    expect(page.locator("tbody tr")).to_contain_text("(guessed)")
+    open_first(page)
+    expect(page.locator(".doubts")).to_contain_text("clears nobody")
+    press(page, "i")
+    page.get_by_role("combobox", name="Eye").select_option("left")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator(".doubts")).to_be_empty()
+    expect(page.locator(".title")).to_contain_text("(guessed)")
+    page.get_by_role("button", name="Record as absent").click()
+    expect(page.locator(".title .badge")).to_have_text("No referral")
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator(".title .badge")).to_have_text("Incomplete")

@@ -1,11 +1,14 @@
+import errno
 import json
 import re
+import shutil
 import signal
 import sqlite3
 import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -29,12 +32,16 @@ import retigrade
 from retigrade import RetigradeError
 from retigrade.models import Task
 from retigrade.review import Settings
+from retigrade.review.folder import Folder
 from retigrade.review.record import Record
-from retigrade.review.server import listen, open_server
+
+
+def place_of(folder):
+    return Settings(path=folder).record_folder
 
 
 def database(folder):
-    return closing(sqlite3.connect(folder / ".retigrade" / "record.sqlite", isolation_level=None))
+    return closing(sqlite3.connect(place_of(folder) / "record.sqlite", isolation_level=None))
 
 
 def test_events_cannot_be_undone_and_add_up_to_the_present(open_station, grader, folder):
@@ -56,12 +63,12 @@ def test_events_cannot_be_undone_and_add_up_to_the_present(open_station, grader,
         states = record.execute("SELECT id, state FROM photographs")
         assert replayed == {number: json.loads(state) for number, state in states}
         *_, (who, model, old, new) = record.execute("SELECT grader, model, old, new FROM events")
-    assert (who, model) == ("B", grader.folder.identity)
+    assert (who, model) == ("B", grader.identity)
     assert [json.loads(side)["review"]["label"] for side in (old, new)] == [0, 3]
 
 
 def test_a_record_that_does_not_fit_is_refused(open_station, grader, folder):
-    place, task = folder / ".retigrade", grader.folder.description.task
+    place, task = Folder(folder, place_of(folder)), grader.folder.description.task
     station = open_station()
     with pytest.raises(RetigradeError, match="Another retigrade serve"):
         Record(place, task)
@@ -69,11 +76,11 @@ def test_a_record_that_does_not_fit_is_refused(open_station, grader, folder):
     with pytest.raises(RetigradeError, match="holds the labels 0, 1, 2, 3, 4"):
         Record(place, Task(kind="binary", classes=("no", "yes"), refer_from=1))
     with database(folder) as record:
-        assert record.execute("PRAGMA user_version").fetchone() == (1,)
-        record.execute("PRAGMA user_version = 2")
-    with pytest.raises(RetigradeError, match="format version 2"):
+        assert record.execute("PRAGMA user_version").fetchone() == (2,)
+        record.execute("PRAGMA user_version = 3")
+    with pytest.raises(RetigradeError, match="format version 3"):
         Record(place, task)
-    (place / "record.sqlite").write_text("not a database" * 100)
+    (place.record / "record.sqlite").write_text("not a database" * 100)
     with pytest.raises(RetigradeError, match="backup"):
         Record(place, task)
 
@@ -123,6 +130,7 @@ def test_a_kill_loses_no_acknowledged_review(open_station, model, folder, tmp_pa
         assert record.execute("PRAGMA integrity_check").fetchone() == ("ok",)
         kept = record.execute("SELECT photograph, json_extract(new, '$.review.note') FROM events")
         assert set(saved) <= set(kept)
+    assert len(list(place_of(folder).glob("pictures/*/P*"))) >= len(dict(saved))
 
 
 def test_the_bare_command_serves_logs_no_patient_and_stops_on_ctrl_c(tmp_path):
@@ -140,16 +148,56 @@ def test_the_bare_command_serves_logs_no_patient_and_stops_on_ctrl_c(tmp_path):
         assert len(visits(client, text="mrn4711")) == 1
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == 0
-    assert log.read_text().endswith("Stopped.\n")
+    assert log.read_text().endswith(f"kept in {tmp_path / 'retigrade-review'}\nStopped.\n")
     assert not re.search("MRN4711|Traceback|Unexpected", log.read_text(), re.IGNORECASE)
     assert not (tmp_path / "retigrade-review" / "record.sqlite-wal").exists()
 
 
-def test_a_second_ctrl_c_still_closes_the_record(grader, folder):
-    with listen("127.0.0.1", 0) as listener, open_server(grader, Settings(path=folder)) as server:
-        server.should_exit = server.force_exit = True
-        server.run([listener])
-    Record(folder / ".retigrade", grader.folder.description.task).close()
+def test_a_second_ctrl_c_still_closes_the_record(grader, folder, monkeypatch):
+    def interrupt(server, sockets):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("uvicorn.Server.run", interrupt)
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr("sys.setswitchinterval", lambda _: None)
+    retigrade.review.serve(grader, Settings(path=folder, port=0))
+    Record(Folder(folder, place_of(folder)), grader.folder.description.task).close()
+
+
+def test_each_served_folder_has_a_record_of_its_own_outside_it(
+    open_station, data_folder, folder, tmp_path, monkeypatch
+):
+    content = photograph(folder, "P1_left.png").read_bytes()
+    station = open_station()
+    say(station, *settle(station), "override", label=2)
+    assert [file.name for file in folder.iterdir()] == ["P1_left.png"]
+    assert station.record.file.is_relative_to(data_folder)
+    shutil.rmtree(folder)
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    (kept,) = settle(station := open_station(path=Path()))
+    assert (kept.review.label, station.locate(kept).read_bytes()) == (2, content)
+    (namesake := tmp_path / "other" / folder.name).mkdir(parents=True)
+    assert settle(open_station(path=namesake)) == []
+
+
+def test_no_review_is_acknowledged_without_its_picture(open_station, folder, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    photograph(folder, "P1_left.png")
+    (seen,) = settle(station := open_station())
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(RetigradeError, match=r"Not saved.*No space left"):
+        say(station, seen)
+    assert settle(station) == [seen]
+
+
+def test_the_command_takes_several_models_and_prints_its_record(model, second, folder, tmp_path):
+    models = ("--model", model, "--model", second.folder.path)
+    with command(tmp_path / "log", folder, *models, "--no-gate") as (_, client):
+        assert len(client.get("/v1/model").json()["models"]) == 2
+        until(lambda: f"kept in {place_of(folder)}\n" in (tmp_path / "log").read_text())
 
 
 def test_a_wrong_call_names_its_remedy(cli, model, serve, folder, monkeypatch):

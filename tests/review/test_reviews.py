@@ -1,19 +1,31 @@
-import os
-import random
+import json
 import re
+import shutil
 from copy import copy
-from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
 import pytest
 from PIL import Image
-from review.stations import PATTERN, items, patient, photograph, review, say, settle, upload, visits
+from review.stations import (
+    PATTERN,
+    confirm_all,
+    items,
+    letter,
+    listed,
+    patient,
+    photograph,
+    review,
+    say,
+    settle,
+    upload,
+    visits,
+)
 from synthetic import DEMO, dicom_of, draw_retina, read_csv, save
 
 import retigrade
 from retigrade import RetigradeError
-from retigrade.review.letters import Letters
+from retigrade.grading import Verdict
 
 BLACK = np.zeros((64, 64, 3), np.uint8)
 
@@ -31,13 +43,13 @@ def test_the_worklist_is_the_commands_list_of_patients(serve, cli, model, folder
     patient(folder, "ill", left=4)
     patient(folder, "dark")
     save(folder / "dark_left.png", BLACK)
-    os.utime(photograph(folder, "ÉLODIE%_left.png"), (1.6e9, 1.6e9))
+    photograph(folder, "ÉLODIE%_left.png", day="2020-09-13")
     output = ("--pattern", PATTERN, "--by", "patient", "-o", tmp_path / "list.csv")
     cli("grade", folder, "--model", model, "--no-gate", *output)
     client = serve()
-    listed = visits(client, 7)
-    assert [v["patient"] for v in listed] == [row["patient"] for row in read_csv(output[-1])]
-    assert [v["outcome"] for v in listed] == ["urgent", "retake", "incomplete", "no_refer"]
+    rows = visits(client, 7)
+    assert [v["patient"] for v in rows] == [row["patient"] for row in read_csv(output[-1])]
+    assert [v["outcome"] for v in rows] == ["urgent", "retake", "incomplete", "no_refer"]
 
     def found(**search):
         return [visit["patient"] for visit in visits(client, **search)]
@@ -48,7 +60,7 @@ def test_the_worklist_is_the_commands_list_of_patients(serve, cli, model, folder
     pages = ({}, {"limit": 3}, {"offset": 3}, {"offset": 9})
     assert {client.get("/review/visits", params=page).json()["total"] for page in pages} == {4}
     assert found(since="2021-01-01") == ["ill", "dark", "clear"]
-    for item in items(client, listed[3]).values():
+    for item in items(client, rows[3]).values():
         review(client, item, "override", label=2)
     assert (found(outcome="refer", state="done"), len(found(state="open"))) == (["clear"], 3)
 
@@ -74,9 +86,9 @@ def test_a_verdict_gives_the_decision_of_the_scale(serve, folder):
 
 
 def test_a_poor_photograph_that_shows_disease_is_confirmed_as_a_referral(serve, grader, folder):
-    poor = {"status": "ungradable", "reason": "it is blurred", "label": None}
     gated = copy(grader)
-    gated.grade_one = lambda file: replace(grader.grade_one(file), **poor)
+    poor = Verdict("ungradable", 0.1, "it is blurred")
+    gated.findings = lambda _, *seen: grader.findings(poor, *seen)
     photograph(folder, "P1_left.png", grade=4)
     client = serve(gated)
     saved = review(client, items(client, visits(client, 1)[0])["left"]).json()
@@ -103,42 +115,6 @@ def test_the_gates_refusals_reach_the_grader_who_may_overrule_them(serve, model,
     assert (saved["outcome"], saved["eyes"]["right"]["outcome"]) == ("retake", "no_refer")
 
 
-def test_a_blinded_answer_is_in_no_response_until_the_grader_has_given_theirs(serve, folder):
-    patient(folder, "clear")
-    patient(folder, "ill", right=4)
-    client = serve(sample=1)
-    ill, clear = visits(client, 4)
-    assert (ill["outcome"], ill["eyes"]["left"]["label"]) == ("urgent", None)
-    assert visits(client, outcome="no_refer") == []
-    told = client.get(f"/review/visits/{clear['id']}").text + str(clear)
-    assert not re.search(r"no_refer|probabilities|0\.\d|label.: ?\d", told)
-    hidden = items(client, clear)["left"]
-    assert picture(client, hidden).status_code == 200
-    assert picture(client, hidden, evidence=True).status_code == 403
-    assert review(client, hidden).status_code == 403
-    assert client.get(f"/review/visits/{clear['id']}/letter").status_code == 409
-    assert "clear" not in client.get("/v1/labels").text
-    again = upload(client, "a.png", (folder / "clear_left.png").read_bytes(), "/review/photographs")
-    assert again.json()["items"][0]["answer"] is None
-
-    review(client, hidden, "override", label=2)
-    left, right = (items(client, clear)[eye] for eye in ("left", "right"))
-    assert (left["answer"]["label"], left["review"]["blinded"], right["answer"]) == (0, True, None)
-    review(client, left)  # to give way to the model afterwards does not undo the miss
-    total = client.get("/review/assurance").json()["total"]
-    assert (total["read_blind"], total["referred_blind"]) == (1, 1)
-
-
-def test_the_sample_is_drawn_by_visit_at_the_share_asked(open_station, folder, monkeypatch):
-    seeded = random.Random(0)
-    monkeypatch.setattr(random, "SystemRandom", lambda: seeded)
-    for i in range(120):
-        save(folder / f"P{i // 2}_{'LR'[i % 2]}.png", BLACK)
-    drawn = {(each.patient, each.sampled) for each in settle(open_station(sample=0.25))}
-    assert len(drawn) == 60
-    assert 7 <= sum(sampled for _, sampled in drawn) <= 23  # 99% of binomial(60, 0.25)
-
-
 def test_rates_by_month_and_camera_equal_a_count_on_paper(serve, folder):
     taken = [
         ("0105", "A", 0),
@@ -157,7 +133,7 @@ def test_rates_by_month_and_camera_equal_a_count_on_paper(serve, folder):
     review(client, seen["P2"])
     rows = client.get("/review/assurance").json()["rows"]
     # Photographs, referred, retakes; reviewed, same decision; both labelled, same label; blind.
-    assert [tuple(row.values()) for row in rows] == [
+    assert [tuple(row.values())[:11] for row in rows] == [
         ("2025-02", "A", 1, 0, 0, 0, 0, 0, 0, 0, 0),
         ("2025-01", "A", 3, 1, 1, 3, 2, 2, 1, 0, 0),
         ("2025-01", "B", 1, 1, 0, 0, 0, 0, 0, 0, 0),
@@ -184,11 +160,11 @@ def test_a_letter_needs_every_review_and_keeps_names_as_text(serve, folder):
     patient(folder, "<script>")
     client = serve()
     (visit,) = visits(client, 2)
-    seen, letter = items(client, visit), f"/review/visits/{visit['id']}/letter"
+    seen, route = items(client, visit), f"/review/visits/{visit['id']}/letter"
     review(client, seen["right"], "override", "<b>", label=3)
-    assert client.get(letter).status_code == 409
+    assert client.get(route).status_code == 409
     review(client, seen["left"], "retake")
-    text = " ".join(client.get(letter).text.split())
+    text = " ".join(client.get(route).text.split())
     assert "specialist urgently" in text
     assert "Right eye<td>Severe non-proliferative retinopathy" in text
     assert "Left eye<td>The photograph could not be graded" in text
@@ -196,16 +172,56 @@ def test_a_letter_needs_every_review_and_keeps_names_as_text(serve, folder):
     assert not re.search("<script>|<b>", text)
 
 
-def test_a_programmes_template_is_escaped_and_sandboxed(grader, open_station, folder, tmp_path):
+def test_a_programmes_template_is_escaped_and_sandboxed(open_station, folder, tmp_path):
     def letters(text):
         (tmp_path / "letter.txt").write_text(text, "utf-8")
-        return Letters(tmp_path / "letter.txt", grader.folder.description.task)
+        return letter(station, *listed(station), tmp_path / "letter.txt")
 
     photograph(folder, "<i>_left.png")
     station = open_station()
-    reviewed = [say(station, *settle(station))]
-    written = letters("Grüß {{ patient }}: {{ left.label if left }}, {{ outcome }}").write(reviewed)
+    say(station, *settle(station))
+    written = letters("Grüß {{ patient }}: {{ left.label if left }}, {{ outcome }}")
     assert written == "Grüß &lt;i&gt;: 0, incomplete"
     for text in ("{{ patient.__class__.__mro__ }}", "{% include 'other' %}", "{% if %}"):
         with pytest.raises(RetigradeError, match=r"letter\.txt"):
             letters(text)
+
+
+def test_another_models_referral_goes_only_when_it_is_overruled(serve, grader, second, folder):
+    patient(folder, "P1")
+    client = serve(grader, second)
+    (visit,) = visits(client, 2)
+    answer = items(client, visit)["left"]["answer"]
+    assert (visit["outcome"], answer["label"], answer["decision"]) == ("refer", 0, "refer")
+    assert answer["other_referral"] == answer["others"][0]["reason"] == "glaucoma (second)"
+    review(client, items(client, visit)["right"], "override", label=0, overrule=True)
+    for verdict, outcome in (
+        ({"action": "override", "label": 0, "overrule": True}, "no_refer"),
+        ({"action": "override", "label": 0}, "refer"),
+        ({"action": "retake"}, "refer"),
+        ({"action": "retake", "overrule": True}, "retake"),
+        ({"action": "confirm"}, "refer"),
+    ):
+        saved = review(client, items(client, visit)["left"], **verdict).json()
+        assert saved["outcome"] == outcome
+    assert saved["reason"] == "left eye: glaucoma (second)"
+    text = " ".join(client.get(f"/review/visits/{visit['id']}/letter").text.split())
+    assert "Left eye<td>No retinopathy, but other changes <strong>(referred)" in text
+    assert review(client, items(client, visit)["left"], overrule=True).status_code == 422
+
+
+@pytest.mark.parametrize("threshold", [0.000001, 0.999999])
+def test_grade_decision_and_letter_agree_at_any_threshold(
+    open_station, model, folder, tmp_path, threshold
+):
+    calibrated = shutil.copytree(model, tmp_path / "calibrated")
+    described = json.loads((calibrated / "model.json").read_text())
+    described["thresholds"] |= {"refer": threshold, "urgent": 0.999999}
+    (calibrated / "model.json").write_text(json.dumps(described))
+    for grade in range(5):
+        patient(folder, f"P{grade}", grade, grade)
+    confirm_all(station := open_station(retigrade.load(calibrated, gate=False)))
+    for visit in listed(station):
+        worst, text = max(eye["label"] for eye in visit["eyes"].values()), letter(station, visit)
+        assert visit["outcome"] == ["no_refer", "no_refer", "refer", "urgent", "urgent"][worst]
+        assert ("do not need a referral" in text) == (worst < 2)

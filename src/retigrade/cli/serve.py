@@ -6,16 +6,16 @@ from typing import Annotated
 import typer
 
 from retigrade.cli.extras import importing
-from retigrade.cli.gate import MinQuality, NoGate
+from retigrade.cli.gate import MinQuality, Models, NoGate
 from retigrade.cli.terminal import Terminal
-from retigrade.grading import load
+from retigrade.grading import load_all
 
 
 def serve(
     path: Annotated[
         Path | None, typer.Argument(help="A folder of photographs to grade and to watch.")
     ] = None,
-    model: Annotated[str, typer.Option(help="A bundled name or a model folder.")] = "dr",
+    model: Models = None,
     host: Annotated[
         str, typer.Option(help="Any but loopback needs a token in RETIGRADE_TOKEN.")
     ] = "127.0.0.1",
@@ -29,12 +29,12 @@ def serve(
     record: Annotated[
         Path | None,
         typer.Option(
-            help="The folder for reviews and dropped photographs.",
-            show_default="PATH/.retigrade, or without a PATH retigrade-review",
+            help="The folder for reviews and their pictures.",
+            show_default="one of your own for each PATH; without a PATH, retigrade-review",
         ),
     ] = None,
     sample: Annotated[
-        float, typer.Option(help="The share of negatives to grade without the model's answer.")
+        float, typer.Option(help="The share of visits to grade without the model's answer.")
     ] = 0.1,
     letter: Annotated[
         Path | None, typer.Option(help="Your own template for result letters.")
@@ -67,4 +67,5 @@ def serve(
         allowed_hosts=tuple(allow_host or ()),
         token=token,
     )
-    review.serve(load(model, gate=not no_gate, min_quality=min_quality), settings, Terminal())
+    graders = load_all(model, gate=not no_gate, min_quality=min_quality)
+    review.serve(graders, settings, Terminal())

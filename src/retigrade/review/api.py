@@ -9,16 +9,21 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from retigrade.grading import Grader
+from retigrade.grading import Photograph, Pipeline
+from retigrade.grading.model import Model as LoadedModel
 from retigrade.grading.result import Status
 from retigrade.models import Task, Thresholds
-from retigrade.review.photograph import Decision
+from retigrade.photos import read_tags
 from retigrade.review.settings import Settings
 from retigrade.review.uploads import Uploads
 
 
 class Row(BaseModel):
-    """A row of `retigrade grade`. It also has `p_<class>` for each class of the model."""
+    """A row of `retigrade grade`. It also has `p_<class>` for each class of the model.
+
+    With several models it is the first one's, but `decision`, `urgent` and `reason` are those of
+    all together, and `models` has the row of each.
+    """
 
     model_config = ConfigDict(extra="allow")
 
@@ -30,7 +35,7 @@ class Row(BaseModel):
     quality: float | None
     label: int | str | None
     p_refer: float | None
-    decision: Decision | None
+    decision: Literal["refer", "no_refer", "retake"] | None
     urgent: bool | None
     model: str
     date: str | None
@@ -59,6 +64,12 @@ class Model(BaseModel):
     terms: str
 
 
+class Models(Model):
+    """The first model. With several, `models` has each of them."""
+
+    models: list[Model] | None = None
+
+
 class Refusal(BaseModel):
     detail: str
 
@@ -70,7 +81,7 @@ _UPLOAD = {
 }
 
 
-def api_routes(grader: Grader, uploads: Uploads, settings: Settings) -> APIRouter:
+def api_routes(pipeline: Pipeline, uploads: Uploads, settings: Settings) -> APIRouter:
     routes = APIRouter(prefix="/v1")
     refusals = {
         413: f"The file is past the limit of {settings.max_upload:,} bytes",
@@ -84,7 +95,8 @@ def api_routes(grader: Grader, uploads: Uploads, settings: Settings) -> APIRoute
     release = version("retigrade")
 
     def row_of(file: Path, name: str) -> JSONResponse:
-        return JSONResponse(replace(grader.grade(file)[0], path=name).as_row())
+        results = tuple(replace(result, path=name) for result in pipeline.grade(file))
+        return JSONResponse(_row(Photograph(path=name, tags=read_tags(file), results=results)))
 
     # The body is no parameter, or FastAPI would receive it before the queue could refuse it.
     @routes.post(
@@ -104,17 +116,34 @@ def api_routes(grader: Grader, uploads: Uploads, settings: Settings) -> APIRoute
             max_upload=settings.max_upload,
         )
 
-    @routes.get("/model")
-    async def model() -> Model:
+    @routes.get("/model", response_model=Models)
+    async def model() -> JSONResponse:
         """What the labels mean, and what decides a referral."""
-        described, gate = grader.folder.description, grader.gate
-        return Model(
-            name=described.name,
-            model=grader.folder.identity,
-            task=described.task,
-            thresholds=described.thresholds,
-            gate=gate and QualityGate(model=gate.folder.identity, min_quality=gate.min_quality),
-            terms=described.provenance.terms,
-        )
+        each = [_described(model).model_dump(mode="json") for model in pipeline.models]
+        return JSONResponse(each[0] | {"models": each} if len(each) > 1 else each[0])
 
     return routes
+
+
+def _row(photograph: Photograph) -> dict[str, object]:
+    rows = photograph.rows()
+    first = rows[0]
+    if len(rows) == 1:
+        return first.as_row()
+    if first.status != "skipped":
+        together = photograph.decision
+        urgent = None if together.kind == "retake" else together.urgent
+        first = replace(first, decision=together.kind, urgent=urgent, reason=together.reason)
+    return first.with_tags(photograph.tags).as_row() | {"models": [row.as_row() for row in rows]}
+
+
+def _described(model: LoadedModel) -> Model:
+    described, gate = model.folder.description, model.gate
+    return Model(
+        name=described.name,
+        model=model.identity,
+        task=described.task,
+        thresholds=described.thresholds,
+        gate=gate and QualityGate(model=gate.folder.identity, min_quality=gate.min_quality),
+        terms=described.provenance.terms,
+    )

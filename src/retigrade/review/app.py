@@ -1,6 +1,7 @@
 """The web application: routes, the page's files, and the guards around them."""
 
 import threading
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,12 +10,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from retigrade.errors import RetigradeError
-from retigrade.grading import Grader
+from retigrade.grading import Grader, Pipeline
+from retigrade.reporter import Reporter
 from retigrade.review.access import Access
 from retigrade.review.api import api_routes
 from retigrade.review.bodies import BodyLimits
+from retigrade.review.entry import printable
 from retigrade.review.letters import Letters
-from retigrade.review.photograph import printable
 from retigrade.review.refusals import ConflictError, NotFoundError, UnavailableError, WithheldError
 from retigrade.review.routes import export_routes, page_routes
 from retigrade.review.settings import Settings
@@ -34,27 +36,35 @@ _MEDIA_TYPES = {
 class StationOnDemand:
     """A server that only answers /v1/grade writes nothing, and needs no folder."""
 
-    def __init__(self, grader: Grader, settings: Settings) -> None:
-        self._grader, self._settings = grader, settings
+    def __init__(self, graders: Sequence[Grader], settings: Settings, reporter: Reporter) -> None:
+        self._graders, self._settings, self._reporter = graders, settings, reporter
         self._station: Station | None = None
         self._opening = threading.Lock()
+        self.notes: list[str] = []  # of a station that was opened at the start
         if settings.path or settings.record or settings.roster or settings.pattern:
-            self()  # so that a mistake in any of these shows now
+            self.notes = self._open().record.notes  # so that a mistake in any of these shows now
 
     def __call__(self) -> Station:
         with self._opening:
-            if self._station is None:
-                self._station = Station(self._grader, self._settings)
-                self._station.intake.start()
-            return self._station
+            if self._station:
+                return self._station
+            station = self._open()
+            for note in station.record.notes:
+                self._reporter.note(note)
+            return station
+
+    def _open(self) -> Station:
+        self._station = Station(self._graders, self._settings)
+        self._station.intake.start()
+        return self._station
 
     def close(self) -> None:
         if self._station:
             self._station.close()
 
 
-def create_app(grader: Grader, settings: Settings, station: StationOnDemand) -> FastAPI:
-    letters = Letters(settings.letter, grader.folder.description.task)
+def create_app(graders: Sequence[Grader], settings: Settings, station: StationOnDemand) -> FastAPI:
+    letters = Letters(settings.letter, graders[0].folder.description.task)
     uploads = Uploads(settings)
     app = FastAPI(
         title="retigrade",
@@ -65,7 +75,7 @@ def create_app(grader: Grader, settings: Settings, station: StationOnDemand) -> 
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={RetigradeError: _refuse, RequestValidationError: _refuse_fields},
     )
-    app.include_router(api_routes(grader, uploads, settings))
+    app.include_router(api_routes(Pipeline(graders), uploads, settings))
     app.include_router(export_routes(station))
     app.include_router(page_routes(station, letters, uploads, settings))
     _add_page(app)

@@ -2,25 +2,32 @@
 
 from pathlib import Path
 
+from retigrade.grading.policy import keys_in
 from retigrade.models import Task
-from retigrade.review.photograph import Photograph, Review, printable
+from retigrade.review.entry import Entry, Review, printable
+from retigrade.review.folder import Folder
 from retigrade.review.refusals import NotFoundError
 from retigrade.review.station import Station
-from retigrade.review.verdicts import keys_in
 from retigrade.tables import write_table
 
 _ABOUT = (
     *("patient", "eye", "date", "camera", "decision", "urgent", "action", "blinded", "grader"),
-    *("reviewed", "note", "model", "model_label", "model_decision", "remark"),
+    *("reviewed", "note", "model", "model_label", "model_decision", "remark", "date_guessed"),
+    *("blind_label", "blind_decision", "blind_grader", "reason", "issuer", "birth_date"),
+    "arrived_as",
 )
 
 
-def export_labels(station: Station, output: Path) -> None:
+def export_labels(station: Station, output: Path, unreviewed: bool = False) -> None:
     """A row for each reviewed photograph. Paths are absolute, so the table can lie anywhere."""
+    wanted = "+visit IS NOT NULL" if unreviewed else "json_extract(state, '$.review') IS NOT NULL"
     with station.record.reading() as record:
-        reviewed = record.photographs("json_extract(state, '$.review') IS NOT NULL")
-        rows = [_row(station, each, each.review) for each in reviewed if each.review]
-    write_table(output, rows, ["path", *_label_columns(station.task), *_ABOUT])
+        rows = [
+            _row(entry, record.files_of(entry), station.folder, station.task)
+            for entry in record.entries(wanted)
+        ]
+    columns = ["path", *_label_columns(station.task), *_ABOUT]
+    write_table(output, rows, columns, byte_order_mark=True)
 
 
 def _label_columns(task: Task) -> tuple[str, ...]:
@@ -29,8 +36,8 @@ def _label_columns(task: Task) -> tuple[str, ...]:
     return ("grade",) if task.kind == "ordinal" else ("label",)
 
 
-def _labels(review: Review, task: Task) -> dict[str, object]:
-    if review.label is None:
+def _labels(review: Review | None, task: Task) -> dict[str, object]:
+    if review is None or review.label is None:
         return {}
     if not task.multilabel:
         return {_label_columns(task)[0]: review.label}
@@ -40,30 +47,31 @@ def _labels(review: Review, task: Task) -> dict[str, object]:
     return {key: int(key in found) for key in task.keys}
 
 
-def _row(station: Station, photograph: Photograph, review: Review) -> dict[str, object]:
+def _row(entry: Entry, files: dict[str, str], folder: Folder, task: Task) -> dict[str, object]:
     """A label that would lead to no file, or to another picture, moves into the remark."""
     try:
-        path = station.folder.locate(photograph).as_posix()
+        path = folder.locate(entry, files).as_posix()
         fault = "" if printable(path) == path else "a table cannot spell the file's name"
     except NotFoundError:
-        path, fault = f"{photograph.path} (gone)", "the file was removed or replaced"
-    if fault and review.label is not None:
+        path, fault = f"{entry.path} (gone)", "the file was removed or replaced"
+    review, blind = entry.review, entry.blind_read
+    if fault and review and review.label is not None:
         fault += f"; its label was {review.label}"
-    return ({} if fault else _labels(review, station.task)) | {
+    row: dict[str, object] = {
         "path": path,
-        "patient": photograph.patient,
-        "eye": photograph.eye,
-        "date": photograph.date,
-        "camera": photograph.camera,
-        "decision": review.decision,
-        "urgent": review.urgent,
-        "action": review.action,
-        "blinded": review.blinded,
-        "grader": review.grader,
-        "reviewed": review.at,
-        "note": review.note or None,
-        "model": photograph.result.model,
-        "model_label": photograph.result.label,
-        "model_decision": photograph.result.decision,
-        "remark": fault or None,
+        **({} if fault else _labels(review, task)),
+        **vars(entry.tags),
+        "date_guessed": entry.date_guessed,
+        "model": ";".join(result.model for result in entry.results),
+        "remark": fault or (entry.doubt and entry.doubt.reason),
+        "arrived_as": entry.name,
     }
+    if not entry.blinded:
+        row |= {"model_label": entry.result.label, "model_decision": entry.answer.decision.kind}
+    if review:
+        said = ("decision", "urgent", "action", "blinded", "grader", "reason")
+        row |= {key: getattr(review, key) for key in said}
+        row |= {"reviewed": review.at, "note": review.note or None}
+    if blind:
+        row |= {f"blind_{key}": getattr(blind, key) for key in ("label", "decision", "grader")}
+    return row

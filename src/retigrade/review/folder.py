@@ -1,14 +1,23 @@
-"""The served folder and that of dropped photographs. No link in either is followed."""
+"""The served folder, and the pictures that the record keeps. No link in either is followed."""
 
 import os
+import re
+import shutil
 import stat
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from retigrade.files import sha256
+from retigrade.files import replacing, sha256
 from retigrade.photos.find import RECORD_FOLDER
-from retigrade.review.photograph import Photograph
+from retigrade.review.entry import Entry, printable
 from retigrade.review.refusals import NotFoundError
+
+DROPPED, PICTURES = "dropped", "pictures"  # in the record's folder
+
+_NOT_SERVED = "The photograph's folder is not served. Give it as PATH."
+_GONE = "The photograph's file was removed or replaced. Put it back to see it."
 
 
 @dataclass(frozen=True)
@@ -20,8 +29,7 @@ class Listing:
 class Folder:
     def __init__(self, served: Path | None, record: Path) -> None:
         self.served = served.resolve() if served else None
-        self.dropped = record / "dropped"
-        self._record = str(record)
+        self.record = record.resolve()
 
     def scan(self) -> Listing:
         """Unlike `find_files` it does not enter linked folders, which may lead anywhere."""
@@ -38,7 +46,8 @@ class Folder:
                 continue
             for entry in entries:
                 try:
-                    status = entry.stat(follow_symlinks=False)
+                    # On Windows `entry.stat()` comes from the listing, which can lag the file.
+                    status = os.lstat(entry.path)
                 except FileNotFoundError:
                     continue
                 except OSError as error:
@@ -46,37 +55,82 @@ class Folder:
                     continue
                 if stat.S_ISREG(status.st_mode):
                     listing.stamps[prefix + entry.name] = _stamp(status)
-                elif not stat.S_ISDIR(status.st_mode):
+                elif not stat.S_ISDIR(status.st_mode) or _is_linked(Path(entry.path)):
                     listing.passed_over.append(f"{prefix}{entry.name}: a link, or not a plain file")
-                elif entry.path != self._record and entry.name != RECORD_FOLDER:
+                elif entry.path != str(self.record) and entry.name != RECORD_FOLDER:
                     pending.append((entry.path, f"{prefix}{entry.name}/"))
         return listing
 
-    def file(self, path: str, dropped: bool = False) -> Path:
-        root = self.dropped if dropped else self.served
-        if root is None:
-            raise NotFoundError("The photograph's folder is not served. Give it as PATH.")
-        return root / path
+    def file(self, path: str) -> Path:
+        if self.served is None:
+            raise NotFoundError(_NOT_SERVED)
+        return self.served / path
 
-    def locate(self, photograph: Photograph) -> Path:
-        """Its file, if that still holds the bytes that were graded."""
-        file = self.file(photograph.path, photograph.dropped)
+    def holds(self, path: str, stamp: str, content: str) -> bool:
+        """Whether a file, last seen with `stamp`, still has that content."""
+        if self.served is None:
+            return False
+        file = self.file(path)
         try:
-            stamp = stamp_of(file)
-            if stamp and (stamp == photograph.stamp or sha256(file) == photograph.sha256):
-                return file
+            present = stamp_of(file)
+            return present is not None and (present == stamp or sha256(file) == content)
         except OSError:
-            pass
-        raise NotFoundError("The photograph's file was removed or replaced. Put it back to see it.")
+            return False
+
+    def locate(self, entry: Entry, files: Mapping[str, str]) -> Path:
+        """The record's copy, or else one of `files`, stamps by path, that holds the same bytes."""
+        if entry.kept and stamp_of(self.record / entry.kept):
+            return self.record / entry.kept
+        for path, stamp in files.items():
+            if self.holds(path, stamp, entry.sha256):
+                return self.file(path)
+        raise NotFoundError(_NOT_SERVED if files and not self.served else _GONE)
+
+    def keep(self, file: Path, entry: Entry) -> str:
+        """Put the entry's picture on the record's disk. Returns its path under that folder."""
+        if file.is_relative_to(self.record):
+            return file.relative_to(self.record).as_posix()
+        # A table must be able to spell the name.
+        name = re.sub(r"[\\\x00-\x1f]", "_", printable(PurePosixPath(entry.path).name))
+        name = name.encode()[-200:].decode(errors="ignore")
+        kept = f"{DROPPED if entry.dropped else PICTURES}/{entry.sha256[:16]}/{name}"
+        try:
+            copy_to_disk(file, self.record / kept, entry.sha256)
+        except FileNotFoundError as error:
+            raise NotFoundError(_GONE) from error
+        return kept
+
+
+def copy_to_disk(source: Path, target: Path, content: str | None = None) -> None:
+    """The copy outlasts a power cut. With `content`, it is made only if it has that checksum."""
+    with replacing(target) as draft:
+        with source.open("rb") as original, draft.open("wb") as copy:
+            shutil.copyfileobj(original, copy)
+            copy.flush()
+            os.fsync(copy.fileno())
+        if content and sha256(draft) != content:
+            raise NotFoundError(_GONE)
+    for folder in target.parents[:3]:  # those that may be new
+        with suppress(OSError):  # Windows and some shares cannot, and journal their names instead
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def stamp_of(file: Path) -> str | None:
     """None unless it is a plain file, and reached without a link or `..`."""
     try:
-        status = file.stat()
-        return _stamp(status) if stat.S_ISREG(status.st_mode) and file.resolve() == file else None
+        status = os.lstat(file)
+        return _stamp(status) if stat.S_ISREG(status.st_mode) and not _is_linked(file) else None
     except OSError:
         return None
+
+
+def _is_linked(path: Path) -> bool:
+    """Also through a junction on Windows, which `lstat` calls a folder."""
+    return path.resolve() != path
 
 
 def _stamp(status: os.stat_result) -> str:

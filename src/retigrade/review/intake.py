@@ -1,47 +1,43 @@
 """Keeps the record in step with the served folder, on a thread of its own."""
 
-import random
 import threading
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 
 from retigrade.errors import RetigradeError, listing
 from retigrade.files import sha256
-from retigrade.grading import Grader, Pipeline
+from retigrade.grading import Pipeline, Result
 from retigrade.photos import Tags, is_picture
+from retigrade.review.entry import Entry
+from retigrade.review.filing import Arrival, Filer
 from retigrade.review.folder import Folder, stamp_of
-from retigrade.review.naming import Naming, new_photograph
-from retigrade.review.photograph import Photograph, printable
-from retigrade.review.record import Record, Transaction
+from retigrade.review.naming import Filing, Naming
+from retigrade.review.record import Record
 from retigrade.review.refusals import NotFoundError, log_failure
 from retigrade.review.settings import WORKERS, Settings
 
 _BATCH = 200  # files between two looks, so that today's do not wait behind an archive
 _GRACE = 5  # seconds
-
-
-@dataclass(frozen=True, slots=True)
-class _Known:
-    id: int
-    stamp: str
-    identity: tuple[str | None, str | None]  # patient and eye
+_RETRY = 10  # seconds until a faulty roster is tried again
 
 
 class Intake:
     def __init__(
-        self, record: Record, grader: Grader, folder: Folder, naming: Naming, settings: Settings
+        self, record: Record, pipeline: Pipeline, folder: Folder, naming: Naming, settings: Settings
     ) -> None:
-        self._record, self._grader, self._folder, self._naming = record, grader, folder, naming
+        self._record, self._pipeline, self._folder, self._naming = record, pipeline, folder, naming
         self._settings = settings
-        self._known: dict[str, _Known] = {}  # the files that are on record, by path
-        self._clutter: dict[str, str] = {}  # stamps of files that are no pictures
-        self._changed: dict[str, str] = {}  # stamps of the others, at the last look
+        self._seen: dict[str, str] = {}  # the stamps of all files at the last look, by path
+        self._known: dict[str, str] = {}  # those of the files that are on record
+        self._clutter: dict[str, str] = {}  # and of the files that are no pictures
         self._failed: dict[str, str] = {}
-        self._outdated: list[int] = []  # unreviewed, and graded with other settings
-        self._disputed: dict[int, str] = {}
+        self._outdated: list[int] = []  # entries that lack something which their picture can give
         self._named_with: str | None = None
+        self._retry_at = 0.0
         self._loaded = False
         self._pause = settings.interval
         self._stop = threading.Event()
@@ -77,87 +73,96 @@ class Intake:
         start = time.monotonic()
         found = self._folder.scan()
         scanning = time.monotonic() - start
-        for path in self._known.keys() - found.stamps.keys():
-            with self._record.writing() as record:
-                record.change(record.photograph(self._known[path].id), "removed", file="removed")
-            del self._known[path]
-        before, self._changed = self._changed, self._new_among(found.stamps)
-        self._failed = {p: why for p, why in self._failed.items() if p in self._changed}
-        settled = [path for path, stamp in self._changed.items() if before.get(path) == stamp]
-        settled.sort(key=lambda path: (path in self._failed, -int(found.stamps[path].split()[1])))
-        self.waiting = len(self._changed) - len(self._failed) + len(self._outdated)
+        before, self._seen = self._seen, found.stamps
+        self._naming.track(self._seen.keys() - before.keys(), before.keys() - self._seen.keys())
+        self._forget_removed()
+        changed = self._new_among(self._seen)
+        self._failed = {path: why for path, why in self._failed.items() if path in changed}
+        settled = [path for path, stamp in changed.items() if before.get(path) == stamp]
+        settled.sort(key=lambda path: (path in self._failed, -int(changed[path].split()[1])))
+        self.waiting = len(changed) - len(self._failed) + len(self._outdated)
+        self._follow_naming()
         batch = settled[:_BATCH]
-        tags = self._name(batch, found.stamps)
+        filings = self._naming.of_arrivals(batch) if batch else {}
+        if batch and self._naming.fault:  # so that these are named later, also after a restart
+            with self._record.writing() as record:
+                record.note_naming("")
         outdated = self._outdated[: _BATCH - len(batch)]
         with ThreadPoolExecutor(WORKERS) as pool:
-            list(pool.map(lambda path: self._try(path, tags), batch))
-            list(pool.map(self._grade_again, outdated))
+            list(pool.map(lambda path: self._try(path, filings.get(path, Filing(Tags()))), batch))
+            list(pool.map(self._bring_up_to_date, outdated))
         del self._outdated[: len(outdated)]
         self.waiting = max(0, self.waiting)
         self._tell(found.passed_over)
         # However large the folder, watching it takes a tenth of a core at most.
         self._pause = max(self._settings.interval, 0 if self.waiting else 10 * scanning)
 
+    def read(self, file: Path, path: str, content: str, filing: Filing) -> Arrival:
+        """Grade a file, unless these models have graded the same bytes."""
+        settings = self._pipeline.settings
+        with self._record.reading() as record:
+            known = [each for each in record.of_content(content) if each.settings == settings]
+        results = known[0].results if known else self._grade(file)
+        return Arrival(path, content, filing, results, settings)
+
+    def _grade(self, file: Path) -> tuple[Result, ...]:
+        return tuple(replace(result, path=None) for result in self._pipeline.grade(file))
+
     def _load(self) -> None:
         with self._record.reading() as record:
-            for photograph in record.photographs():
-                if photograph.file != "present":
-                    continue
-                if self._folder.served and not photograph.dropped:
-                    self._remember(photograph)
-                if photograph.settings != self._grader.settings and not photograph.review:
-                    self._outdated.append(photograph.id)
+            self._known = record.files() if self._folder.served else {}
+            self._outdated = [
+                entry.id
+                for entry in record.entries("filed_under IS NOT NULL")
+                if (entry.kept or entry.file == "present") and self._is_outdated(entry)
+            ]
         self._loaded = True
 
-    def _remember(self, photograph: Photograph) -> None:
-        identity = (photograph.patient, photograph.eye)
-        self._known[photograph.path] = _Known(photograph.id, photograph.stamp, identity)
+    def _forget_removed(self) -> None:
+        if removed := sorted(self._known.keys() - self._seen.keys()):
+            with self._record.writing() as record:
+                Filer(record, self._folder, self._settings.sample).lost(removed, "removed")
+            for path in removed:
+                del self._known[path]
+            self._retry_at = 0  # a roster's tie may have ended
 
     def _new_among(self, stamps: dict[str, str]) -> dict[str, str]:
         self._clutter = {p: stamp for p, stamp in self._clutter.items() if stamps.get(p) == stamp}
         return {
             path: stamp
             for path, stamp in stamps.items()
-            if path not in self._clutter
-            and (path not in self._known or self._known[path].stamp != stamp)
+            if path not in self._clutter and self._known.get(path) != stamp
         }
 
-    def _name(self, batch: Sequence[str], stamps: dict[str, str]) -> dict[str, Tags]:
-        """Tags by path. Photographs on record follow a roster or pattern that has changed."""
+    def _follow_naming(self) -> None:
+        """Photographs on record hear of a roster or pattern that has changed."""
         stamp = self._naming.stamp()
-        fresh = any(path not in self._failed for path in batch)
-        everything = stamp != self._named_with or (fresh and self._naming.roster)
-        if not batch and not everything:
-            return {}
-        files = {str(self._folder.file(path)): path for path in (stamps if everything else batch)}
-        tags = {files[file]: own for file, own in self._naming.tags(list(files)).items()}
-        for path, own in tags.items():
-            known = self._known.get(path)
-            if known and path not in self._changed and known.identity != (own.patient, own.eye):
+        retry = bool(self._naming.fault) and time.monotonic() >= self._retry_at
+        if not self._folder.served or (stamp == self._named_with and not retry):
+            return
+        self._retry_at = time.monotonic() + _RETRY
+        with self._record.reading() as record:
+            is_new = record.named_with() != stamp
+        # After a restart a roster is matched all the same, for its notices.
+        filings = self._naming.of_all(self._known) if is_new or self._naming.roster else {}
+        if is_new:
+            # A file that has changed since is no longer the photograph on record.
+            steady = (path for path in filings if self._known.get(path) == self._seen[path])
+            while paths := list(islice(steady, None if self._naming.roster else _BATCH)):
                 with self._record.writing() as record:
-                    self._remember(self._follow(record, record.photograph(known.id), own))
+                    filer = Filer(record, self._folder, self._settings.sample)
+                    filer.renamed({path: filings[path] for path in paths})
+            with self._record.writing() as record:
+                record.note_naming("" if self._naming.fault else stamp)
         self._named_with = stamp
-        return tags
 
-    def _follow(self, record: Transaction, photograph: Photograph, tags: Tags) -> Photograph:
-        """A name is never taken away, and a reviewed photograph never changes hands unasked."""
-        was = (photograph.patient, photograph.eye)
-        told = (printable(tags.patient) if tags.patient else was[0], tags.eye or was[1])
-        self._disputed.pop(photograph.id, None)
-        if told == was or photograph.named_by or not self._naming.sound:
-            return photograph
-        if photograph.review and any(old and old != told[i] for i, old in enumerate(was)):
-            self._disputed[photograph.id] = f"{photograph.name}: now {told[0]}, {told[1]}"
-            return photograph
-        return record.change(photograph, "named", patient=told[0], eye=told[1])
-
-    def _try(self, path: str, tags: dict[str, Tags]) -> None:
+    def _try(self, path: str, filing: Filing) -> None:
         """One file's failure must not hold up the others."""
         if self._stop.is_set():
             return
         first = path not in self._failed
         try:
-            self._take_in(path, self._changed[path], tags.get(path, Tags()))
+            self._take_in(path, self._seen[path], filing)
             self._failed.pop(path, None)
         except (OSError, RetigradeError) as error:
             self._failed[path] = getattr(error, "strerror", None) or str(error)
@@ -167,80 +172,66 @@ class Intake:
             self._failed[path] = f"unexpected {type(error).__name__}"
         self.waiting -= first
 
-    def _take_in(self, path: str, stamp: str, tags: Tags) -> None:
+    def _take_in(self, path: str, stamp: str, filing: Filing) -> None:
         file = self._folder.file(path)
         if stamp_of(file) != stamp:
             return
-        content = sha256(file) if is_picture(file) else None
-        if stamp_of(file) != stamp or self._recognise(path, stamp, content, tags):
+        arrival = self.read(file, path, sha256(file), filing) if is_picture(file) else None
+        if stamp_of(file) != stamp:
             return
-        if content is None:
+        if arrival is None:
+            self._naming.track([], [path])
+            if path in self._known:
+                with self._record.writing() as record:
+                    Filer(record, self._folder, self._settings.sample).lost([path], "replaced")
+                del self._known[path]
             self._clutter[path] = stamp
             return
-        result = replace(Pipeline([self._grader]).grade(file)[0], path=None)
-        photograph = new_photograph(file, path, stamp, content, tags, self._grader, result)
-        if stamp_of(file) == stamp:
-            with self._record.writing() as record:
-                added = record.add(replace(photograph, sampled=self._draw(record, photograph)))
-            self._remember(added)
-
-    def _recognise(self, path: str, stamp: str, content: str | None, tags: Tags) -> bool:
-        """Whether the file is a photograph on record that was touched, moved or put back."""
         with self._record.writing() as record:
-            known = self._known.get(path)
-            same = record.photograph(known.id) if known else None
-            if same and same.sha256 == content:
-                record.restamp(same.id, stamp)
-                same = self._follow(record, replace(same, stamp=stamp), tags)
-            else:
-                if same:
-                    record.change(same, "replaced", file="replaced")
-                lost = "sha256 = ? AND json_extract(state, '$.file') != 'present'"
-                candidates = record.photographs(lost, content)
-                same = max(candidates, key=lambda each: each.path == path, default=None)
-                if same:
-                    same = record.change(same, "found", file="present", path=path, stamp=stamp)
-                    same = self._follow(record, same, tags)
-        self._known.pop(path, None)
-        if same:
-            self._remember(same)
-            if same.settings != self._grader.settings:
-                self._outdated.append(same.id)
-        return same is not None
+            filer = Filer(record, self._folder, self._settings.sample)
+            entry = filer.found(arrival, stamp, self._naming.roster_written())
+        self._known[path] = stamp
+        if self._is_outdated(entry):
+            self._outdated.append(entry.id)
 
-    def _draw(self, record: Transaction, photograph: Photograph) -> bool:
-        """By visit, and before anyone can have seen the model's answer."""
-        if visit := record.visit_of(photograph.patient, photograph.date):
-            return record.of_visit(visit)[0].sampled
-        return random.SystemRandom().random() < self._settings.sample
-
-    def _grade_again(self, number: int) -> None:
+    def _is_outdated(self, entry: Entry) -> bool:
         """A reviewed photograph keeps the answer that its grader saw."""
+        if not entry.review:
+            return entry.settings != self._pipeline.settings
+        return not entry.kept or (entry.result.p_refer is not None and not entry.result.fingerprint)
+
+    def _bring_up_to_date(self, number: int) -> None:
         with self._record.reading() as record:
-            photograph = record.photograph(number)
-        if self._stop.is_set() or photograph.review or photograph.settings == self._grader.settings:
+            entry = record.entry(number)
+            files = record.files_of(entry)
+        if self._stop.is_set() or not self._is_outdated(entry):
             return
-        try:
-            file = self._folder.locate(photograph)
-            result = replace(Pipeline([self._grader]).grade(file)[0], path=None)
-            self._folder.locate(photograph)
-        except NotFoundError:
-            return
-        with self._record.writing() as record:
-            if not (photograph := record.photograph(number)).review:
-                record.change(photograph, "regraded", result=result, settings=self._grader.settings)
+        with suppress(NotFoundError):
+            file = self._folder.locate(entry, files)
+            kept = self._folder.keep(file, entry) if entry.review else None
+            first, *others = self._grade(file)
+            if sha256(file) != entry.sha256:
+                return
+            with self._record.writing() as record:
+                entry = record.entry(number)
+                if entry.review:
+                    result = replace(entry.result, fingerprint=first.fingerprint)
+                    record.change(entry, "migrated", result=result, kept=entry.kept or kept)
+                else:
+                    record.change(
+                        entry,
+                        "regraded",
+                        result=first,
+                        other_results=tuple(others),
+                        settings=self._pipeline.settings,
+                    )
 
     def _tell(self, passed_over: list[str]) -> None:
-        with self._record.reading() as record:
-            mended = [number for number in self._disputed if record.photograph(number).named_by]
-        self._disputed = {n: line for n, line in self._disputed.items() if n not in mended}
         lists = {
             "These were not taken in": [
                 *passed_over,
                 *(f"{path}: {why}" for path, why in self._failed.items()),
             ],
-            "These reviewed photographs are now listed under another patient or eye. They stay as "
-            "they were until a grader names them": list(self._disputed.values()),
             "These files are no pictures, and were skipped": sorted(self._clutter),
         }
         own = [f"{heading}:{listing(lines)}" for heading, lines in lists.items() if lines]

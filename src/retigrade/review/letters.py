@@ -1,21 +1,41 @@
 """A patient's result letter, from a template that can run no code of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from retigrade.errors import RetigradeError
+from retigrade.grading.eyes import Eye
+from retigrade.grading.policy import decide_label, in_words
 from retigrade.models import Task
-from retigrade.review.photograph import Photograph
+from retigrade.review.entry import Ground
 from retigrade.review.refusals import ConflictError
-from retigrade.review.verdicts import keys_in
-from retigrade.review.visits import Summary, summary_of
+from retigrade.review.summary import Outcome, summary_of
+from retigrade.review.visits import RecordedVisit
 
 _REMEDY = "Mend the template; docs/review.md lists what it can use."
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Variables:
+    """docs/review.md explains each."""
+
+    patient: str
+    date: str
+    last_date: str
+    date_guessed: bool = False
+    outcome: Outcome
+    grounds: tuple[Ground, ...] = ()
+    absent: tuple[str, ...] = ()
+    graders: list[str]
+    left: Mapping[str, Any] | None = None
+    right: Mapping[str, Any] | None = None
+    unknown: Mapping[str, Any] | None = None
 
 
 class Letters:
@@ -35,37 +55,86 @@ class Letters:
             raise RetigradeError(
                 f"{self._file} line {error.lineno}: {error.message} {_REMEDY}"
             ) from error
-        # A mistake should show at the start, and not with the first urgent patient.
-        for outcome in ("urgent", "refer", "retake", "incomplete", "no_refer"):
-            eyes = {"left": {"label": next(iter(task.columns)), "outcome": outcome}}
-            self._render(Summary("0", "2000-01-01", "", None, outcome, None, None, eyes, 1, 1, []))
+        self._try_out()
 
-    def write(self, photographs: Sequence[Photograph]) -> str:
-        summary = summary_of(photographs)
+    def write(self, recorded: RecordedVisit) -> str:
+        visit, summary = recorded.visit, summary_of(recorded)
         if summary.reviewed < summary.photographs:
             raise ConflictError("A letter needs every photograph of the visit to be reviewed.")
         if not summary.patient:
             raise ConflictError("A letter needs a patient. Name the photograph first.")
-        return self._render(summary)
-
-    def _render(self, summary: Summary) -> str:
-        try:
-            return self._template.render(
-                patient=summary.patient,
-                date=summary.date,
-                today=date.today().isoformat(),
-                outcome=summary.outcome,
-                graders=summary.graders,
-                **{eye: self._eye(summary.eyes.get(eye)) for eye in ("left", "right", "unknown")},
+        # A doubt must not keep a patient from hearing of a referral.
+        if summary.held and visit.decision.kind != "refer":
+            raise ConflictError(
+                f"No letter yet: {'; '.join(recorded.doubts)}. Set that photograph's patient and "
+                "eye first."
             )
+        grounds = {side or "unknown": _ground(recorded, eye) for side, eye in visit.eyes.items()}
+        eyes: dict[str, Any] = {}
+        for side, eye in summary.eyes.items():
+            if side not in summary.absent:
+                # An eye that is still owed has no grade to tell, whatever one photograph got.
+                owed = eye["outcome"] in ("retake", "incomplete") or grounds[side] == "examination"
+                label = None if owed else eye["label"]
+                eyes[side] = self._eye(label, eye["outcome"], grounds[side])
+        variables = _Variables(
+            patient=summary.patient,
+            date=summary.date,
+            last_date=summary.last_date,
+            date_guessed=summary.date_guessed,
+            outcome=summary.outcome,
+            grounds=tuple(ground for ground in get_args(Ground) if ground in grounds.values()),
+            absent=tuple(summary.absent),
+            graders=summary.graders,
+            **eyes,
+        )
+        return self._render(variables)
+
+    def _try_out(self) -> None:
+        """A mistake should show at the start, and not with the first urgent patient."""
+        cases: list[tuple[Outcome, Ground | None]] = [
+            *(("urgent", ground) for ground in get_args(Ground)),
+            *(("refer", ground) for ground in get_args(Ground)),
+            *((outcome, None) for outcome in ("retake", "incomplete", "no_refer")),
+        ]
+        for outcome, ground in cases:
+            variables = _Variables(
+                patient="0",
+                date="2000-01-01",
+                last_date="2000-01-01",
+                outcome=outcome,
+                grounds=(ground,) if ground else (),
+                graders=[],
+                left=self._eye(next(iter(self._task.columns)), outcome, ground),
+            )
+            self._render(variables)
+
+    def _render(self, variables: _Variables) -> str:
+        try:
+            return self._template.render(vars(variables), today=date.today().isoformat())
         except Exception as error:  # a template's expressions can raise anything
             raise RetigradeError(f"{self._file} cannot be filled in: {error}. {_REMEDY}") from error
 
-    def _eye(self, eye: dict[str, Any] | None) -> dict[str, Any] | None:
-        if eye is None:
-            return None
-        if eye["label"] is None:
-            return eye | {"finding": None}
-        task = self._task
-        found = [task.classes[task.columns[key]] for key in keys_in(eye["label"], task)]
-        return eye | {"finding": ", ".join(found) or "none of the diseases looked for"}
+    def _eye(self, label: int | str | None, outcome: str, ground: Ground | None) -> dict[str, Any]:
+        finding = None
+        if label is not None:
+            finding = in_words(label, self._task) or "none of the diseases looked for"
+        other = ground == "finding" and (
+            label is None or decide_label(label, self._task)[1].kind != "refer"
+        )
+        return {
+            "label": label,
+            "finding": finding,
+            "outcome": outcome,
+            "ground": ground,
+            "other_changes": other,
+        }
+
+
+def _ground(recorded: RecordedVisit, eye: Eye) -> Ground | None:
+    if eye.decision.kind != "refer":
+        return None
+    if eye.decision.for_examination:
+        return "examination"
+    reviews = [entry.review for entry, each in recorded.pairs() if each in eye.photographs]
+    return "finding" if any(r and r.ground == "finding" for r in reviews) else "grader"

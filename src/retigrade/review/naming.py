@@ -1,82 +1,169 @@
 """Whose eye a file shows, when and with what, while files and roster keep changing."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from datetime import date, datetime
-from pathlib import Path
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path, PureWindowsPath
 
-from PIL import ExifTags, Image
-
-from retigrade.errors import RetigradeError
-from retigrade.grading import Grader, Result
-from retigrade.grading.identity import identify
+from retigrade.errors import RetigradeError, listing
+from retigrade.grading import Dispute
+from retigrade.grading.identity import Identities, identify
+from retigrade.grading.pattern import read_names
 from retigrade.photos import Tags, read_tags
-from retigrade.review.folder import stamp_of
-from retigrade.review.photograph import Photograph, printable
+from retigrade.photos.find import PICTURE_SUFFIXES
+from retigrade.review.entry import printable
+from retigrade.review.folder import Folder, stamp_of
 
-_KEPT_NOTICES = 10
+_DEPTHS = (1, 2, 3)  # of the endings by which files of one name are told apart
+
+
+@dataclass(frozen=True)
+class Filing:
+    """What a file's tags say, and the roster or pattern of its path."""
+
+    tags: Tags
+    dispute: Dispute | None = None
+    named: bool = False  # the roster or the pattern covers this path
+    roster: str | None = None  # its stamp, if it is the roster that does
 
 
 class Naming:
     """`identify`, except that its complaints become notices and never stop the station."""
 
-    def __init__(self, roster: Path | None, pattern: str | None) -> None:
+    def __init__(self, folder: Folder, roster: Path | None, pattern: str | None) -> None:
         identify([], roster, pattern)  # one that could never work is refused at the start
-        self.roster, self.pattern = roster, pattern
-        self.notices: list[str] = []
-        self.sound = True  # false while the roster, which may correct the files' tags, is faulty
+        self._folder, self.roster, self._pattern = folder, roster, pattern
+        self._by_ending: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        self.fault: str | None = None  # of the roster
+        self._missing: set[str] = set()  # as the roster names them
+        self._unnamed: dict[str, str] = {}  # why not, by path
 
-    def stamp(self) -> str | None:
+    def stamp(self) -> str:
         """It changes when files may have other names than before."""
-        return stamp_of(self.roster.resolve()) if self.roster else self.pattern
+        if self.roster:
+            return f"roster {stamp_of(self.roster.resolve())}"
+        return printable(f"pattern {self._pattern}")
 
-    def tags(self, files: Sequence[str]) -> dict[str, Tags]:
-        """With a roster, pass all the files there are: only then can a tie be seen."""
-        try:
-            identities = identify(files, self.roster, self.pattern)
-            tags, notices = identities.tags, identities.warnings
-            self.sound = True
-        except RetigradeError as error:
-            tags, notices = {file: self.by_name(file) for file in files}, [str(error)]
-            self.sound = not self.roster
-        earlier = [] if self.roster else self.notices
-        self.notices = list(dict.fromkeys([*notices, *earlier]))[:_KEPT_NOTICES]
-        return tags
+    def roster_written(self) -> float:
+        """In seconds since the epoch."""
+        with suppress(OSError):
+            return self.roster.stat().st_mtime if self.roster else 0
+        return 0
 
-    def by_name(self, file: str, dropped: bool = False) -> Tags:
+    def track(self, added: Iterable[str], removed: Iterable[str] = ()) -> None:
+        """Be told of the folder's files, so that no arrival needs a look at all of them."""
+        for path in added if self.roster else ():
+            for depth in _DEPTHS:
+                self._by_ending[_ending(path, depth)].add(path)
+        for path in removed:
+            self._unnamed.pop(path, None)
+            for depth in _DEPTHS:
+                self._by_ending.get(_ending(path, depth), set()).discard(path)
+
+    def of_arrivals(self, paths: Sequence[str]) -> dict[str, Filing]:
+        """By path, for those that are pictures."""
+        if not self.roster:
+            return self._by_pattern(paths)
+        # A row that fits two files is a tie. If it fits any other, it fits one of the nearest.
+        endings = {_ending(path, depth) for path in paths for depth in _DEPTHS}
+        rivals = {path for ending in endings for path in islice(self._by_ending[ending], 3)}
+        filings, missing = self._by_roster(sorted({*paths, *rivals}))
+        self._missing &= missing
+        self._note_unnamed({path: filings[path] for path in paths if path in filings})
+        return {path: filings[path] for path in paths if path in filings}
+
+    def of_all(self, paths: Collection[str]) -> dict[str, Filing]:
+        """After a change of the roster or pattern, for the files that it may name."""
+        if not self.roster:
+            return self._by_pattern(list(paths)) if self._pattern else {}
+        self.fault = None
+        _, rows = self._by_roster([])
+        if self.fault:
+            return {}
+        listed = {path for name in rows for path in self._by_ending.get(_ending(name, 1), ())}
+        filings, self._missing = self._by_roster(sorted(listed))
+        self._note_unnamed({path: each for path, each in filings.items() if each.named})
+        return filings
+
+    def of_drop(self, file: Path) -> Filing:
         """A dropped file has lost its folders, so a pattern with folders does not apply."""
-        if self.pattern and not (dropped and {"/", "\\"} & set(self.pattern)):
+        if self._pattern and not {"/", "\\"} & set(self._pattern):
             with suppress(RetigradeError):
-                return identify([file], pattern=self.pattern).tags.get(file, Tags())
-        return read_tags(Path(file))
+                return _filing(identify([str(file)], pattern=self._pattern), str(file), named=True)
+        return Filing(read_tags(file))
+
+    @property
+    def notices(self) -> list[str]:
+        notices = [self.fault] if self.fault else []
+        if self._missing and not self.fault:
+            notices.append(
+                f"{self.roster} lists {len(self._missing)} photographs that were not found:"
+                f"{listing(sorted(self._missing))}"
+            )
+        if self._unnamed:
+            giver = f"the roster {self.roster}" if self.roster else f"--pattern {self._pattern}"
+            lines = [f"{path}{why}" for path, why in self._unnamed.items()]
+            notices.append(f"These pictures get no patient from {giver}:{listing(lines)}")
+        return notices
+
+    def _by_roster(self, paths: Sequence[str]) -> tuple[dict[str, Filing], set[str]]:
+        """With the names in the rows that fit none of these files."""
+        files, stamp = self._files(paths), self.stamp()
+        try:
+            identities = identify(list(files), self.roster)
+        except RetigradeError as error:
+            self.fault = str(error)
+            return {path: Filing(read_tags(Path(f))) for f, path in files.items()}, self._missing
+        filings = {}
+        for file in identities.tags:
+            named = file in identities.listed or file in identities.disputes
+            filings[files[file]] = _filing(identities, file, named, stamp if named else None)
+        return filings, {name for name, _ in identities.missing if name}
+
+    def _by_pattern(self, paths: Sequence[str]) -> dict[str, Filing]:
+        files = self._files(paths)
+        if not self._pattern:
+            return {path: Filing(read_tags(Path(file))) for file, path in files.items()}
+        try:
+            named = read_names(self._pattern, list(files))
+            identities = identify(list(files), pattern=self._pattern)
+        except RetigradeError as error:
+            if len(paths) > 1:  # one file's name must not cost the others theirs
+                half = len(paths) // 2
+                return self._by_pattern(paths[:half]) | self._by_pattern(paths[half:])
+            filings = {path: Filing(read_tags(Path(file))) for file, path in files.items()}
+            fits_none = "matches no file" in str(error)
+            self._note_unnamed(filings, "" if fits_none else f": {' '.join(str(error).split())}")
+            return filings
+        filings = {
+            files[file]: _filing(identities, file, file in named) for file in identities.tags
+        }
+        self._note_unnamed(filings)
+        return filings
+
+    def _files(self, paths: Sequence[str]) -> dict[str, str]:
+        return {str(self._folder.file(path)): path for path in paths}
+
+    def _note_unnamed(self, filings: dict[str, Filing], why: str = "") -> None:
+        for path, filing in filings.items():
+            if filing.tags.patient:
+                self._unnamed.pop(path, None)
+            else:
+                self._unnamed[path] = why
 
 
-def new_photograph(
-    file: Path, path: str, stamp: str, content: str, tags: Tags, grader: Grader, result: Result
-) -> Photograph:
-    """Where DICOM tags give no date or camera, EXIF may; the last resort is the file's date."""
-    exif = _exif_tags(file)
-    return Photograph(
-        path=path,
-        stamp=stamp,
-        sha256=content,
-        patient=tags.patient and printable(tags.patient),
-        eye=tags.eye,
-        date=tags.date or exif.date or date.fromtimestamp(file.stat().st_mtime).isoformat(),
-        camera=tags.camera or exif.camera,
-        settings=grader.settings,
-        result=result,
-    )
+def _filing(identities: Identities, file: str, named: bool, roster: str | None = None) -> Filing:
+    tags, dispute = identities.tags.get(file, Tags()), identities.disputes.get(file)
+    tags = replace(tags, patient=tags.patient and printable(tags.patient))
+    dispute = dispute and replace(dispute, reason=printable(dispute.reason))
+    return Filing(tags, dispute, named, roster)
 
 
-def _exif_tags(file: Path) -> Tags:
-    taken = camera = None
-    with suppress(Exception), Image.open(file) as picture:  # a damaged tag can raise anything
-        if picture.format == "PNG" and "exif" not in picture.info:
-            return Tags()  # Pillow would decode the whole picture to look further
-        exif = picture.getexif()
-        parts = (exif.get(tag, "") for tag in (ExifTags.Base.Make, ExifTags.Base.Model))
-        camera = " ".join(part.strip("\0 ") for part in parts).strip() or None
-        moment = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
-        taken = datetime.strptime(moment[:10], "%Y:%m:%d").date().isoformat()
-    return Tags(date=taken, camera=camera)
+def _ending(path: str, depth: int) -> tuple[str, ...]:
+    """Equal for a file and for any name by which a table may mean it."""
+    folded = PureWindowsPath(unicodedata.normalize("NFC", path.strip('"')).casefold())
+    name = folded.stem if folded.suffix in PICTURE_SUFFIXES else folded.name
+    return (*folded.parts[-depth:-1], name.lstrip("0"))

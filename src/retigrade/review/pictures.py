@@ -9,7 +9,7 @@ import numpy as np
 
 from retigrade.grading import overlay
 from retigrade.photos import read_photo
-from retigrade.review.photograph import Photograph
+from retigrade.review.entry import Entry
 from retigrade.review.refusals import ConflictError, WithheldError
 from retigrade.review.station import Station
 
@@ -23,11 +23,11 @@ class Pictures:
 
     def render(self, number: int, red_free: bool, evidence: bool) -> tuple[bytes, str]:
         """Content and media type. Without the evidence, no pixel is lost or compressed anew."""
-        photograph = self._station().photograph(number)
+        entry = self._station().entry(number)
         if evidence:
-            self._check_evidence(photograph)
-        file = self._station().folder.locate(photograph)
-        if not (red_free or evidence) and photograph.result.status != "unreadable":
+            self._check_evidence(entry)
+        file = self._station().locate(entry)
+        if not (red_free or evidence) and entry.result.status != "unreadable":
             content = file.read_bytes()
             if content.startswith(b"\xff\xd8\xff") and content[128:132] != b"DICM":
                 return content, "image/jpeg"
@@ -37,7 +37,7 @@ class Pictures:
             return cv2.imencode(".png", pixels)[1].tobytes(), "image/png"
         scale = min(1, _OVERLAY_SIDE / max(photo.shape))
         size = [round(side * scale) for side in photo.shape[1::-1]]
-        heat = cv2.resize(self._heat(file, photograph.sha256), size)
+        heat = cv2.resize(self._heat(file, entry.sha256), size)
         tinted = overlay(photo[..., [1, 1, 1]] if red_free else photo, heat)
         return cv2.imencode(".jpg", tinted[..., ::-1])[1].tobytes(), "image/jpeg"
 
@@ -45,10 +45,10 @@ class Pictures:
         """`content` is for the cache: the file may have been overwritten."""
         return self._station().grader.evidence_map(file)
 
-    def _check_evidence(self, photograph: Photograph) -> None:
-        if photograph.blinded:
+    def _check_evidence(self, entry: Entry) -> None:
+        if entry.blinded:
             raise WithheldError("No evidence map until you have given your own grade.")
-        if photograph.result.p_refer is None:
+        if entry.result.p_refer is None:
             raise ConflictError("No evidence map: the model did not grade this photograph.")
-        if photograph.result.model != self._station().grader.folder.identity:
+        if entry.result.model != self._station().grader.identity:
             raise ConflictError("No evidence map: another model graded this photograph.")

@@ -13,14 +13,14 @@ from fastapi.responses import HTMLResponse
 
 from retigrade.review.access import cookie
 from retigrade.review.assurance import assurance
+from retigrade.review.entry import Entry, printable
 from retigrade.review.export import export_labels
 from retigrade.review.letters import Letters
-from retigrade.review.photograph import Photograph, printable
 from retigrade.review.pictures import Pictures
 from retigrade.review.settings import Settings
 from retigrade.review.station import Station
 from retigrade.review.uploads import Uploads
-from retigrade.review.verdicts import Identity, Verdict
+from retigrade.review.verdicts import Absence, Identity, Verdict
 from retigrade.review.views import visit_view
 from retigrade.review.worklist import Search, worklist
 
@@ -44,11 +44,11 @@ def export_routes(station: Callable[[], Station]) -> APIRouter:
     one_at_a_time = threading.Lock()  # each holds every review in memory
 
     @routes.get("/labels", response_class=Response, responses={200: {"content": tables}})
-    def labels(format: Literal["csv", "xlsx"] = "csv") -> Response:
+    def labels(format: Literal["csv", "xlsx"] = "csv", unreviewed: bool = False) -> Response:
         """The graders' reviews, as a label table for check, train, evaluate and calibrate."""
         with one_at_a_time, tempfile.TemporaryDirectory(prefix="retigrade-") as folder:
             file = Path(folder) / f"reviews.{format}"
-            export_labels(station(), file)
+            export_labels(station(), file, unreviewed)
             saved_as = {"Content-Disposition": f'attachment; filename="{file.name}"'}
             return Response(file.read_bytes(), headers=saved_as, media_type=_TABLES[format])
 
@@ -62,8 +62,8 @@ def page_routes(
     pictures = Pictures(station)
     painters = anyio.CapacityLimiter(2)  # one for each eye
 
-    def visit_with(photograph: Photograph) -> Json:
-        return visit(photograph.visit or 0)
+    def visit_with(entry: Entry) -> Json:
+        return visit(entry.visit or 0)
 
     @routes.post("/session", status_code=204)
     def sign_in(request: Request, response: Response) -> None:
@@ -88,8 +88,12 @@ def page_routes(
     @routes.get("/visits/{number}/letter")
     def letter(number: Number) -> HTMLResponse:
         with station().record.reading() as record:
-            text = letters.write(record.of_visit(number))
+            text = letters.write(record.visit(number))
         return HTMLResponse(text, headers={"Content-Security-Policy": _LETTER_POLICY})
+
+    @routes.post("/visits/{number}/absence")
+    def absence(number: Number, told: Absence) -> Json:
+        return visit_with(station().record_absence(number, told))
 
     @routes.post("/photographs")
     async def drop(request: Request) -> Json:

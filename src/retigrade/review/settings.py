@@ -1,9 +1,13 @@
 """How a station is set up."""
 
+import hashlib
 import ipaddress
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import platformdirs
 
 from retigrade.errors import RetigradeError
 from retigrade.photos.find import RECORD_FOLDER
@@ -22,7 +26,7 @@ class Settings:
     roster: Path | None = None
     pattern: str | None = None
     letter: Path | None = None
-    sample: float = 0.1  # the share of visits whose negatives are read blind
+    sample: float = 0.1  # the share of visits that are read blind
     host: str = "127.0.0.1"
     port: int = 8000
     allowed_hosts: tuple[str, ...] = ()
@@ -53,8 +57,19 @@ class Settings:
 
     @property
     def record_folder(self) -> Path:
-        default = self.path / RECORD_FOLDER if self.path else DEFAULT_FOLDER
-        return (self.record or default).resolve()
+        """Not in the served folder, which may be a share or be emptied by the camera."""
+        if self.record or self.path is None:
+            return (self.record or DEFAULT_FOLDER).resolve()
+        served = self.path.resolve()
+        digest = hashlib.sha256(os.fsencode(os.path.normcase(served))).hexdigest()[:12]
+        name = re.sub(r"[^\w-]", "_", served.name)[:40]
+        home = platformdirs.user_data_path("retigrade", appauthor=False)
+        return (home / "records" / f"{name}-{digest}").resolve()
+
+    @property
+    def former_record_folder(self) -> Path | None:
+        """Where a record may lie that has yet to be brought out of the served folder."""
+        return self.path and self.path.resolve() / RECORD_FOLDER
 
 
 def is_loopback(host: str) -> bool:

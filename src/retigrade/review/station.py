@@ -1,91 +1,146 @@
-"""A model, a folder and its record: all that graders can change goes through here."""
+"""Models, a folder and its record: all that graders can change goes through here."""
 
-import os
-import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from retigrade.errors import RetigradeError, UnreadablePhotoError
-from retigrade.files import replacing, sha256
+from retigrade.files import sha256
 from retigrade.grading import Grader, Pipeline
-from retigrade.photos import read_photo
-from retigrade.review.folder import Folder, stamp_of
+from retigrade.photos import patient_id, read_photo
+from retigrade.review.entry import Entry, Review
+from retigrade.review.filing import Filer
+from retigrade.review.folder import DROPPED, Folder, copy_to_disk
 from retigrade.review.intake import Intake
-from retigrade.review.naming import Naming, new_photograph
-from retigrade.review.photograph import Photograph
+from retigrade.review.naming import Naming
 from retigrade.review.record import Record
 from retigrade.review.refusals import ConflictError, NotFoundError, UnavailableError
 from retigrade.review.settings import Settings
-from retigrade.review.verdicts import Identity, Verdict, review_of
+from retigrade.review.verdicts import Absence, Identity, Verdict, decided, review_of
+
+_OTHER_EYE = {"left": "right", "right": "left"}
 
 
 class Station:
-    def __init__(self, grader: Grader, settings: Settings) -> None:
-        self.grader = grader
-        self.task = grader.folder.description.task
+    def __init__(self, graders: Sequence[Grader], settings: Settings) -> None:
+        self.grader = graders[0]  # on whose scale people label
+        self.task = self.grader.folder.description.task
+        self.pipeline = Pipeline(graders)
         self.folder = Folder(settings.path, settings.record_folder)
-        self._naming = Naming(settings.roster, settings.pattern)
-        self.record = Record(settings.record_folder, self.task)
-        self.intake = Intake(self.record, grader, self.folder, self._naming, settings)
+        self._naming = Naming(self.folder, settings.roster, settings.pattern)
+        former = None if settings.record else settings.former_record_folder
+        self.record = Record(self.folder, self.task, former)
+        self.intake = Intake(self.record, self.pipeline, self.folder, self._naming, settings)
 
     def close(self) -> None:
         self.intake.stop()
         self.record.close()
 
-    def photograph(self, number: int, revision: int | None = None) -> Photograph:
+    def entry(self, number: int, revision: int | None = None) -> Entry:
         with self.record.reading() as record:
-            return record.photograph(number, revision)
+            return record.entry(number, revision)
 
-    def review(self, number: int, verdict: Verdict) -> Photograph:
-        seen = self.photograph(number, verdict.revision)
+    def locate(self, entry: Entry) -> Path:
+        """A file that holds the bytes which were graded."""
+        with self.record.reading() as record:
+            return self.folder.locate(entry, record.files_of(entry))
+
+    def review(self, number: int, verdict: Verdict) -> Entry:
+        seen = self.entry(number, verdict.revision)
         review = review_of(seen, verdict, self.task)
-        if review.label is not None:
-            self._check_visible(seen)
-        blind = {"blind_decision": review.decision} if review.blinded else {}
+        fields: dict[str, Any] = {"kept": self._keep(seen, review), "retake_asked": None}
         with self.record.writing() as record:
-            photograph = record.photograph(number, verdict.revision)
-            return record.change(photograph, "reviewed", verdict.grader, review=review, **blind)
+            entry = record.entry(number, verdict.revision)
+            if review.blinded and any(copy.review for copy in record.copies(entry)):
+                review = replace(review, blinded=False)  # that one's answer has been shown
+            if review.blinded:
+                fields["blind_read"] = decided(replace(review, overrule=True), entry, self.task)
+            if review.action == "retake":
+                fields["retake_asked"] = entry.retake_asked or record.last_event()
+            record.change(entry, "reviewed", verdict.grader, review=review, **fields)
+        return self.entry(number)
 
-    def name(self, number: int, identity: Identity) -> Photograph:
-        fields = identity.model_dump(mode="json", include={"patient", "eye", "date", "camera"})
+    def name(self, number: int, identity: Identity) -> Entry:
+        """A grader's word on whose eye it is ends every dispute about that."""
+        fields = identity.model_dump(mode="json", include={"eye", "date", "camera"})
+        patient = identity.patient and patient_id(identity.patient)
+        fields |= {"patient": patient, "dispute": None, "claim": None, "named_by": identity.grader}
         with self.record.writing() as record:
-            photograph = record.photograph(number, identity.revision)
-            by = identity.grader
-            return record.change(photograph, "named", by, named_by=by, **fields)
+            entry = record.entry(number, identity.revision)
+            fields["date_guessed"] = identity.date_guessed
+            if identity.date_guessed is None:
+                fields["date_guessed"] = entry.date_guessed and fields["date"] == entry.date
+            if patient != entry.patient:
+                fields |= {"issuer": None, "birth_date": None}
+            if (patient, identity.eye) != (entry.patient, entry.eye):
+                fields["other_eye_absent"] = False
+            record.change(entry, "named", identity.grader, **fields)
+        return self.entry(number)
 
-    def drop(self, upload: Path) -> Photograph:
-        """Keep a copy beside the record. The same file again is the same photograph."""
-        result = replace(Pipeline([self.grader]).grade(upload)[0], path=None)
-        if result.status in ("skipped", "unreadable"):
-            raise RetigradeError(f"Not added: {result.reason}.")
+    def record_absence(self, visit: int, absence: Absence) -> Entry:
+        """It is noted with a photograph of the other eye, which is returned."""
+        other = _OTHER_EYE[absence.eye]
+        with self.record.writing() as record:
+            recorded = record.visit(visit)
+            eyes = recorded.visit.eyes
+            bearer = next((entry for entry in recorded.entries if entry.eye == other), None)
+            if not absence.absent:
+                # An absence holds for later visits, so an earlier one may bear it.
+                patient = recorded.entries[0].patient
+                for entry in record.of_patient(patient) if patient else recorded.entries:
+                    if entry.eye == other and entry.other_eye_absent:
+                        record.change(entry, "absence", absence.grader, other_eye_absent=False)
+            elif bearer is None or eyes[other].absent:
+                raise ConflictError(f"Not saved: the visit needs a photograph of the {other} eye.")
+            elif any(each.graded and not each.doubt for each in eyes[absence.eye].photographs):
+                raise ConflictError(
+                    f"Not saved: a photograph shows the {absence.eye} eye. If it is of another "
+                    "eye, name it first."
+                )
+            else:
+                record.change(bearer, "absence", absence.grader, other_eye_absent=True)
+        return self.entry((bearer or recorded.entries[0]).id)
+
+    def drop(self, upload: Path) -> Entry:
+        """The record keeps a copy. A picture that it knows already is the same photograph."""
         content = sha256(upload)
         path = f"{content[:16]}/{upload.name}"
-        file = self.folder.file(path, dropped=True)
-        try:
-            with replacing(file) as draft, upload.open("rb") as source, draft.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-                copy.flush()
-                os.fsync(copy.fileno())
-        except OSError as error:
-            raise UnavailableError(f"Not added: {error.strerror}. Check the disk.") from error
-        tags, stamp = self._naming.by_name(str(file), dropped=True), stamp_of(file) or ""
-        photograph = new_photograph(file, path, stamp, content, tags, self.grader, result)
+        arrival = self.intake.read(upload, path, content, self._naming.of_drop(upload))
+        if (first := arrival.results[0]).status in ("skipped", "unreadable"):
+            raise RetigradeError(f"Not added: {first.reason}.")
+        kept = f"{DROPPED}/{path}"
         with self.record.writing() as record:
-            copies = list(record.photographs("sha256 = ?", content))
-            for earlier in copies:
-                if earlier.dropped and earlier.path == path:
-                    return earlier
-            blind = any(each.blinded for each in copies)  # or its answer would give theirs away
-            return record.add(replace(photograph, dropped=True, sampled=blind))
+            entry = Filer(record, self.folder, sample=0).dropped(arrival, kept)
+            if entry.kept == kept:
+                with _on_the_records_disk("Not added"):
+                    copy_to_disk(upload, self.folder.record / kept)
+        return self.entry(entry.id)
 
-    def _check_visible(self, photograph: Photograph) -> None:
-        """Nobody vouches for a grade without the picture."""
+    def _keep(self, entry: Entry, review: Review) -> str | None:
+        """Nobody vouches for a grade without the picture, and the record keeps that picture."""
         try:
-            file = self.folder.locate(photograph)
-            if photograph.result.status != "graded":
-                read_photo(file, shortest_side=64)
+            with _on_the_records_disk("Not saved"):
+                kept = self.folder.keep(self.locate(entry), entry)
+            if review.label is not None and entry.result.status != "graded":
+                read_photo(self.folder.record / kept, shortest_side=64)
         except (NotFoundError, UnreadablePhotoError) as error:
+            if review.label is None:
+                return entry.kept
             raise ConflictError(
                 "Not saved: this photograph cannot be shown, so it cannot be graded. Put its file "
                 "back, or ask for a retake."
             ) from error
+        return kept
+
+
+@contextmanager
+def _on_the_records_disk(outcome: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(
+            f"{outcome}: the picture cannot be copied into the record ({error.strerror}). Check "
+            "its disk."
+        ) from error

@@ -1,20 +1,26 @@
 """What a grader says of a photograph, and the review that follows from it."""
 
 import datetime
+from dataclasses import replace
 from typing import Annotated, Literal
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, StrictInt, StringConstraints
 
 from retigrade.errors import RetigradeError
-from retigrade.grading import decide
-from retigrade.grading.decisions import spelt_label
-from retigrade.models import Task, Thresholds
-from retigrade.review.photograph import Action, Decision, Photograph, Review
-from retigrade.review.record import now
+from retigrade.grading import Decision, Photograph
+from retigrade.grading.policy import decide_label, gravest
+from retigrade.models import Task
+from retigrade.photos import Tags
+from retigrade.review.entry import Action, Entry, Ground, Review, Side
 from retigrade.review.refusals import WithheldError
+from retigrade.review.transaction import now
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+_ASKED_FOR = {
+    "examination": "the grader could not grade it, and asks for an examination",
+    "grader": "the grader refers it, whatever its grade",
+}
 
 
 class Change(BaseModel):
@@ -26,8 +32,9 @@ class Change(BaseModel):
 
 class Identity(Change):
     patient: Name | None
-    eye: Literal["left", "right"] | None
+    eye: Side | None
     date: datetime.date
+    date_guessed: bool | None = None  # by default a guess stays one unless the date is changed
     camera: Name | None
 
 
@@ -35,48 +42,80 @@ class Verdict(Change):
     action: Action
     label: StrictInt | str | None = None
     refer: Literal["routine", "urgent"] | None = None  # whatever the label, as for oedema
+    overrule: bool = False  # a label is on the first model's scale, and says nothing of the others
     note: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)] = ""
 
 
-def review_of(photograph: Photograph, verdict: Verdict, task: Task) -> Review:
+class Absence(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    grader: Name
+    eye: Side
+    absent: bool
+
+
+def review_of(entry: Entry, verdict: Verdict, task: Task) -> Review:
     if (verdict.action == "override") != (verdict.label is not None):
         raise RetigradeError("An override needs a label, and no other action takes one.")
-    label: int | str | None = None
-    decision: Decision = "retake"
-    urgent = False
-    if verdict.action == "confirm":
-        if photograph.blinded:
-            raise WithheldError("This photograph is read blind. Give your own grade.")
-        result = photograph.result
-        label, decision, urgent = result.label, result.decision or "retake", bool(result.urgent)
-    elif verdict.action == "override":
-        # A grader's label is decided on as a model's would be, were the model certain of it.
-        decided = decide(_certainty(str(verdict.label), task)[None], task, Thresholds())
-        label, urgent = spelt_label(decided.labels[0], task), bool(decided.urgent[0])
-        decision = "refer" if decided.refer[0] else "no_refer"
-    return Review(
+    if entry.blinded and (verdict.action == "confirm" or verdict.overrule):
+        raise WithheldError("This photograph is read blind. Give your own grade.")
+    if verdict.action == "confirm" and verdict.overrule:
+        raise RetigradeError("Confirm takes every model's answer. To overrule one, give a grade.")
+    label = verdict.label
+    if verdict.action == "confirm" and entry.answer.graded:
+        label = entry.result.label
+    said = Review(
         grader=verdict.grader,
         at=now(),
         action=verdict.action,
         label=label,
-        decision="refer" if verdict.refer else decision,
-        urgent=urgent or verdict.refer == "urgent",
+        decision="retake",
+        urgent=False,
         refer=verdict.refer,
+        overrule=verdict.overrule,
         note=verdict.note,
-        blinded=photograph.blinded,
+        blinded=entry.blinded,
+    )
+    return decided(said, entry, task)
+
+
+def decided(review: Review, entry: Entry, task: Task) -> Review:
+    """The review with the decision of its label, of the answers that it lets stand, and of `refer`.
+
+    The gravest counts, so that no grade stands beside a decision that is too mild for it.
+    """
+    label, said = review.label, []
+    if review.action == "confirm":
+        said.append(entry.answer.decision)
+    elif not review.overrule:
+        said += other_referrals(entry)
+    if label is not None:
+        label, own = decide_label(label, task)
+        if review.action != "confirm" or _is_graver(own, said[0]):
+            said.insert(0, own)
+    elif review.action == "retake":
+        said.append(Decision("retake", "the grader asks for a retake"))
+    ground: Ground | None = "finding" if gravest(said) == "refer" else None
+    if review.refer:
+        asked: Ground = "examination" if label is None else "grader"
+        ground = ground or asked
+        said.append(Decision("refer", _ASKED_FOR[asked], review.refer == "urgent"))
+    deciding = [decision for decision in said if decision.kind == gravest(said)]
+    return replace(
+        review,
+        label=label,
+        decision=deciding[0].kind,
+        urgent=any(decision.urgent for decision in deciding),
+        reason=", and ".join(decision.reason for decision in deciding if decision.reason) or None,
+        ground=ground,
     )
 
 
-def keys_in(label: int | str, task: Task) -> list[str]:
-    """The class, or each of the findings."""
-    if not task.multilabel:
-        return [str(label)]
-    return [] if label == "none" else str(label).split(";")
+def other_referrals(entry: Entry) -> list[Decision]:
+    """What the models after the first refer it for."""
+    referring = tuple(result for result in entry.other_results if result.decision == "refer")
+    return [Photograph(path="", tags=Tags(), results=referring).decision] if referring else []
 
 
-def _certainty(label: str, task: Task) -> np.ndarray:
-    keys = keys_in(label, task)
-    if not set(keys) <= task.columns.keys():
-        several = ", joined by ';', or none" if task.multilabel else ""
-        raise RetigradeError(f"'{label}' is not a label. Use {', '.join(task.columns)}{several}.")
-    return np.array([key in keys for key in task.keys], float)
+def _is_graver(one: Decision, other: Decision) -> bool:
+    return (one.kind == "refer", one.urgent) > (other.kind == "refer", other.urgent)

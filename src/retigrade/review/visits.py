@@ -1,65 +1,47 @@
-"""A patient's photographs of one day, as a row of the worklist."""
+"""Entries on their way to `find_visits`, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
 
-from retigrade import grading
-from retigrade.grading.lists import list_rows
-from retigrade.photos import Tags
-from retigrade.review.photograph import Photograph
-
-Outcome = Literal["urgent", "refer", "retake", "blinded", "incomplete", "no_refer"]
-# A blinded visit has a place of its own, or its neighbours in the list would give it away.
-ORDER: tuple[Outcome, ...] = ("urgent", "refer", "retake", "blinded", "incomplete", "no_refer")
+from retigrade.grading import Photograph, Visit, find_visits, mark_copies
+from retigrade.photos import lookalike_key
+from retigrade.review.entry import Entry
 
 
 @dataclass(frozen=True)
-class Summary:
-    """It holds nothing of the model's answer to a blinded photograph."""
+class RecordedVisit:
+    visit: Visit
+    entries: tuple[Entry, ...]  # of `visit.photographs`, in their order
 
-    patient: str | None
-    date: str
-    name: str  # of the first file, which stands in for a missing patient
-    camera: str | None
-    outcome: Outcome
-    reason: str | None
-    p_refer: float | None
-    eyes: dict[str, dict[str, Any]]  # `label` and `outcome`, by `left`, `right` or `unknown`
-    photographs: int
-    reviewed: int
-    graders: list[str]
+    def pairs(self) -> Iterator[tuple[Entry, Photograph]]:
+        return zip(self.entries, self.visit.photographs, strict=True)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why the visit is held until a grader has named a photograph."""
+        unseen = [eye for eye in self.visit.eyes.values() if not eye.seen]
+        copies = [each.copy for eye in unseen for each in eye.photographs if each.copy]
+        return list(dict.fromkeys([*self.visit.disputes, *copies]))
 
 
-def summary_of(photographs: Sequence[Photograph]) -> Summary:
-    results = [
-        grading.Photograph(path=str(p.id), tags=Tags("-", p.eye), results=(p.standing(),))
-        for p in photographs
+def patient_key(patient: str) -> str:
+    """Ids that look alike share it, since each one's visits point out the others."""
+    return f"patient {lookalike_key(patient)}"
+
+
+def filed_under(entry: Entry) -> str | None:
+    if entry.void:
+        return None
+    return patient_key(entry.patient) if entry.patient else f"photograph {entry.id}"
+
+
+def visits_among(own: Sequence[Entry], elsewhere: Sequence[Entry]) -> list[RecordedVisit]:
+    """The visits of `own`. `elsewhere` are their copies, and photographs that may be theirs."""
+    entries = {entry.arrival: entry for entry in (*own, *elsewhere)}
+    photographs = mark_copies([entry.photograph() for entry in entries.values()])
+    wanted = {entry.arrival for entry in own}
+    return [
+        RecordedVisit(visit, tuple(entries[each.arrival] for each in visit.photographs))
+        for visit in find_visits(photographs)
+        if visit.photographs[0].arrival in wanted
     ]
-    blinded = {photograph.eye for photograph in photographs if photograph.blinded}
-    whole: dict[str, Any] = list_rows(results, "patient", [""])[0]
-    return Summary(
-        patient=photographs[0].patient,
-        date=photographs[0].date,
-        name=photographs[0].name,
-        camera=", ".join(sorted({p.camera for p in photographs if p.camera})) or None,
-        outcome=_outcome(whole, bool(blinded)),
-        reason=whole["reason"],
-        p_refer=whole["p_refer"],
-        eyes={
-            str(row["eye"] or "unknown"): {
-                "label": row["label"],
-                "outcome": _outcome(row, row["eye"] in blinded),
-            }
-            for row in list_rows(results, "eye", [""])
-        },
-        photographs=len(photographs),
-        reviewed=sum(photograph.review is not None for photograph in photographs),
-        graders=sorted({p.review.grader for p in photographs if p.review}),
-    )
-
-
-def _outcome(row: dict[str, Any], blinded: bool) -> Outcome:
-    if blinded and row["decision"] in ("incomplete", "no_refer"):
-        return "blinded"
-    return "urgent" if row["urgent"] else row["decision"]

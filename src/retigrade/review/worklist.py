@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from retigrade.review.record import Transaction
-from retigrade.review.visits import ORDER, Outcome
+from retigrade.review.summary import ORDER, Outcome, Summary
+from retigrade.review.transaction import Transaction
+from retigrade.review.visits import patient_key
 
 
 class Search(BaseModel):
@@ -24,12 +25,12 @@ def worklist(record: Transaction, search: Search) -> dict[str, Any]:
     wanted = {
         "instr(words, ?)": search.text.strip().casefold() or None,
         "done = ?": {"open": 0, "done": 1, "all": None}[search.state],
-        "rank = ?": ORDER.index(search.outcome) if search.outcome else None,
-        "date >= ?": search.since and search.since.isoformat(),
+        "outcome = ?": search.outcome,
+        "last_date >= ?": search.since and search.since.isoformat(),
         "date <= ?": search.until and search.until.isoformat(),
     }
     given = {condition: value for condition, value in wanted.items() if value is not None}
-    matches = f"visits INDEXED BY visits_by_priority WHERE {' AND '.join(given) or 'true'}"
+    matches = f"visits INDEXED BY visits_in_order WHERE {' AND '.join(given) or 'true'}"
     values, database = list(given.values()), record.database
     rows = database.execute(
         f"SELECT id, summary FROM {matches} ORDER BY rank, p_refer DESC, date, id LIMIT ? OFFSET ?",
@@ -38,16 +39,20 @@ def worklist(record: Transaction, search: Search) -> dict[str, Any]:
     total = len(rows)
     if search.offset or total == search.limit:  # else the search has seen them all already
         (total,) = database.execute(f"SELECT count(*) FROM {matches}", values).fetchone()
-    to_review = database.execute("SELECT rank, count(*) FROM visits WHERE done = 0 GROUP BY rank")
+    to_review = database.execute("SELECT outcome, count(*) FROM visits WHERE done = 0 GROUP BY 1")
     return {
         "visits": [{"id": visit} | json.loads(summary) for visit, summary in rows],
         "total": total,
-        "open": dict.fromkeys(ORDER, 0) | {ORDER[rank]: count for rank, count in to_review},
+        "open": dict.fromkeys(ORDER, 0) | dict(to_review),
     }
 
 
-def visits_of(record: Transaction, patient: str | None) -> list[dict[str, Any]]:
-    """The latest first."""
-    query = "SELECT id, summary FROM visits WHERE patient = ? ORDER BY date DESC"
-    rows = record.database.execute(query, (patient,))
-    return [{"id": visit} | json.loads(summary) for visit, summary in rows]
+def other_visits(record: Transaction, summary: Summary) -> list[dict[str, Any]]:
+    """All visits of the same patient, the latest first."""
+    if summary.patient is None:
+        return []
+    query = "SELECT id, summary FROM visits WHERE filed_under = ? ORDER BY date DESC, id DESC"
+    rows = record.database.execute(query, (patient_key(summary.patient),))
+    visits = [{"id": visit} | json.loads(row) for visit, row in rows]
+    same = ("patient", "issuer", "birth_date")
+    return [visit for visit in visits if all(visit[key] == getattr(summary, key) for key in same)]

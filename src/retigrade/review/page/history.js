@@ -2,19 +2,27 @@
 
 import { h, table } from "./dom.js";
 import { reviewWords } from "./verdict.js";
-import { OUTCOMES, badge, moment, outcomeOf } from "./words.js";
+import { OUTCOMES, badge, day, moment, outcomeOf } from "./words.js";
 import { eyeCell, progress } from "./worklist.js";
 
 function told({ kind, model, old, new: now }, scale) {
+  if (kind === "absence") {
+    return now.other_eye_absent === false ? "Other eye no longer absent" : "Other eye absent";
+  }
+  if (kind === "migrated") {
+    return `Decision brought in line with its grade: ${OUTCOMES[outcomeOf(now.review)]}`;
+  }
   if (kind === "reviewed") {
-    const { review } = now;
+    const review = now.review;
+    if (!review) return "Saved again";
     const before = old.review && ` (was ${reviewWords(old.review, scale)})`;
     const words = `${reviewWords(review, scale)}. ${OUTCOMES[outcomeOf(review)]}`;
-    return [words, before, review.note && h("small", {}, review.note)];
+    const overruled = review.overrule && ", the other model's referral overruled";
+    return [words, overruled, before, review.note && h("small", {}, review.note)];
   }
   if (kind === "named") {
     const changes = Object.keys(now).map(
-      (name) => `${name} ${old[name] ?? "none"} → ${now[name] ?? "none"}`,
+      (name) => `${name.replaceAll("_", " ")} ${old[name] ?? "none"} → ${now[name] ?? "none"}`,
     );
     return `Named: ${changes.join(", ") || "as before"}`;
   }
@@ -29,12 +37,12 @@ export function otherVisits({ others }, scale) {
       h(
         "th",
         { scope: "row", class: "unbroken" },
-        h("a", { href: `#/visit/${visit.id}` }, visit.date),
+        h("a", { href: `#/visit/${visit.id}` }, day(visit)),
       ),
       [
         badge(visit.outcome),
-        eyeCell(visit.eyes.right, scale),
-        eyeCell(visit.eyes.left, scale),
+        eyeCell(visit, "right", scale),
+        eyeCell(visit, "left", scale),
         progress(visit),
       ].map((cell) => h("td", {}, cell)),
     ),

@@ -37,9 +37,10 @@ async function route() {
   }
   try {
     if (!scale) {
-      const { model, task } = await get("/v1/model");
-      fill(document.querySelector("#model"), `Model ${model}`);
-      scale = scaleOf(task);
+      const first = await get("/v1/model");
+      const names = (first.models ?? [first]).map((each) => each.model);
+      fill(document.querySelector("#model"), `Model ${names.join(", ")}`);
+      scale = scaleOf(first.task);
     }
     await view({ scale, signal, show, openNext }, id);
   } catch (error) {

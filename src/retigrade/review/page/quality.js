@@ -9,10 +9,10 @@ const RATES = [
   [
     "Referred",
     "referred",
-    "photographs",
-    "By the grader's decision, or the model's until there is one.",
+    "decided",
+    "By the grader's decision, or the model's until there is one. Unread blind reads are left out.",
   ],
-  ["Retakes", "retakes", "photographs", "Likewise."],
+  ["Retakes", "retakes", "decided", "Likewise."],
   [
     "Same decision",
     "same_decision",
@@ -24,7 +24,13 @@ const RATES = [
     "Missed by the model",
     "referred_blind",
     "read_blind",
-    "Sampled negatives that a grader referred without having seen the model's answer.",
+    "Of the negatives that were graded blind, those that the grader referred.",
+  ],
+  [
+    "Referred needlessly",
+    "cleared_blind",
+    "referrals_read_blind",
+    "Of the model's referrals that were graded blind, those that the grader cleared.",
   ],
 ];
 
@@ -36,8 +42,8 @@ function rate(counts, [, part, whole]) {
 
 export async function showQuality({ signal, show }) {
   const { rows, total, sample } = await get("/review/assurance", { signal });
-  const download = (format, text) =>
-    h("a", { class: "button", href: `/v1/labels?format=${format}`, download: true }, text);
+  const download = (query, text) =>
+    h("a", { class: "button", href: `/v1/labels?${query}`, download: true }, text);
   const body = rows.map((row) =>
     h(
       "tr",
@@ -62,14 +68,15 @@ export async function showQuality({ signal, show }) {
           h(
             "p",
             { class: "quiet" },
-            `Rates count photographs. ${percent(sample)} of negatives are drawn to be read blind.`,
+            `Rates count photographs. ${percent(sample)} of visits are drawn to be read blind.`,
           ),
         ),
         h(
           "div",
           { class: "tools" },
-          download("csv", "Export reviews as CSV"),
-          download("xlsx", "Export as Excel"),
+          download("format=csv", "Export reviews as CSV"),
+          download("format=xlsx", "Export as Excel"),
+          download("unreviewed=true", "CSV with unreviewed too"),
         ),
       ),
       h(

@@ -1,7 +1,7 @@
 // Requests to the server. One that lacks the token asks for it, and is sent again.
 
 import { ask } from "./dialog.js";
-import { field, h } from "./dom.js";
+import { field, fill, h } from "./dom.js";
 
 export class Refusal extends Error {
   constructor(status, detail) {
@@ -12,7 +12,17 @@ export class Refusal extends Error {
 
 let signingIn = null;
 
+/** No patient stays behind the box. What the grader had typed comes back afterwards. */
 async function signIn() {
+  const main = document.querySelector("main");
+  const [view, hash] = [[...main.children], location.hash];
+  for (const part of document.querySelectorAll("main, #alert, #status")) fill(part);
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  await askForToken();
+  if (location.hash === hash && !main.children.length) fill(main, view);
+}
+
+async function askForToken() {
   for (let hint = "Whoever runs this server has it."; ; hint = "That is not the token.") {
     const input = h("input", {
       name: "token",

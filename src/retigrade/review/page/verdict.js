@@ -20,14 +20,27 @@ function modelLine({ answer, reason, quality, model }, scale) {
     ? [badge("blinded"), h("span", {}, "Withheld until you have graded")]
     : [
         badge(outcomeOf(answer)),
-        h("strong", {}, answer.label === null ? capital(reason) : scale.name(answer.label)),
+        h("strong", {}, answer.label === null ? capital(reason ?? "") : scale.name(answer.label)),
       ];
   return h(
     "p",
     { class: "line" },
-    h("span", { class: "who", title: model }, "Model"),
+    h("span", { class: "who", title: model }, answer?.others.length ? "Models" : "Model"),
     said,
     h("span", { class: "quiet figures" }, figures.filter(Boolean).join(" · ")),
+  );
+}
+
+/** A grade is on the first model's scale, so another's referral stands unless it is unticked. */
+function otherReferral({ answer, review }) {
+  if (!answer?.other_referral) return null;
+  const box = h("input", { type: "checkbox", name: "stands", checked: !review?.overrule });
+  return h(
+    "p",
+    { class: "line other" },
+    h("span", { class: "who" }, "Also"),
+    h("strong", {}, capital(answer.other_referral)),
+    h("label", { class: "check figures" }, box, "Keep this referral"),
   );
 }
 
@@ -74,7 +87,8 @@ export function verdictForm(item, scale, save) {
     const values = new FormData(form);
     const label = values.getAll("label").join(";") || "none";
     const [refer, note] = [values.get("refer") || null, values.get("note")];
-    save({ action, label: action === "override" ? label : null, refer, note });
+    const overrule = Boolean(item.answer?.other_referral) && !values.has("stands");
+    save({ action, label: action === "override" ? label : null, refer, note, overrule });
   }
   // With findings, none ticked is an answer too, but Enter alone must not give it by accident.
   const none =
@@ -92,7 +106,7 @@ export function verdictForm(item, scale, save) {
     );
   function onchange({ target } = {}) {
     const boxes = [...form.querySelectorAll(".choice input")];
-    if (target?.type === "checkbox") {
+    if (target?.matches(".choice [type=checkbox]")) {
       for (const box of boxes) if (box.name !== target.name) box.checked = false;
     }
     submit.disabled = !boxes.some((box) => box.checked);
@@ -114,6 +128,7 @@ export function verdictForm(item, scale, save) {
       },
     },
     modelLine(item, scale),
+    otherReferral(item),
     reviewLine(item, scale),
     h(
       "div",

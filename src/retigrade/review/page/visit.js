@@ -8,7 +8,7 @@ import { announce, complain, dismiss } from "./messages.js";
 import { get, post } from "./server.js";
 import { verdictForm } from "./verdict.js";
 import { createViewer } from "./viewer.js";
-import { EYES, badge, capital, count } from "./words.js";
+import { EYES, badge, bearer, capital, count, day } from "./words.js";
 
 const PANS = {
   ArrowLeft: [0.1, 0],
@@ -16,7 +16,17 @@ const PANS = {
   ArrowUp: [0, 0.1],
   ArrowDown: [0, -0.1],
 };
+const NO_LETTER = "It needs a patient who is not in doubt, and every photograph reviewed";
 const eyeOf = (item) => item.eye ?? "unknown";
+
+function doubtNotice({ linked }) {
+  const links = linked.map(({ id, patient }) => [
+    " ",
+    h("a", { href: `#/visit/${id}` }, `Open ${patient ?? "the other visit"}`),
+  ]);
+  const remedy = " Press “Patient and eye” on the photograph in doubt, and say whose it is.";
+  return h("p", {}, h("strong", {}, "Held: this visit clears nobody."), remedy, links);
+}
 
 export async function showVisit({ scale, signal, show, openNext }, id) {
   let visit = await get(`/review/visits/${id}`, { signal });
@@ -25,6 +35,7 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
   const panels = new Map(); // by photograph, so that a zoom or a half-typed note outlasts a save
   const front = new Map(); // by eye, the photograph that is shown
   const [title, eyes, below] = ["title", "eyes", "below"].map((name) => h("div", { class: name }));
+  const doubts = h("div", { class: "doubts" });
 
   const ordered = () =>
     Object.keys(EYES).flatMap((eye) => visit.items.filter((item) => eyeOf(item) === eye));
@@ -53,6 +64,12 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
       const meanwhile = visit.items
         .filter(({ id, review }) => seen.has(id) && seen.get(id) !== JSON.stringify(review))
         .map(({ name, review }) => `${review.grader} reviewed ${name} while you had it open.`);
+      if (item.blinded && saved.review && saved.answer.decision === "refer") {
+        if (saved.review.decision !== "refer" || saved.answer.urgent > saved.review.urgent) {
+          const urgently = saved.answer.urgent ? " urgently" : "";
+          meanwhile.push(`The model refers ${item.name}${urgently}: ${saved.reason}. Look again.`);
+        }
+      }
       if (meanwhile.length) complain(...meanwhile);
     } catch (error) {
       if (signal.aborted) return complain(`${item.name}: ${error.message}`);
@@ -65,6 +82,27 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
     } finally {
       saving = false;
     }
+  }
+
+  async function setAbsent(eye, absent) {
+    const grader = await graderName();
+    if (!grader) return;
+    visit = await post(`/review/visits/${visit.id}/absence`, { grader, eye, absent });
+    if (signal.aborted) return;
+    dismiss();
+    announce(`Saved: the ${eye} eye is ${absent ? "absent" : "no longer absent"}.`);
+    history.replaceState(null, "", `#/visit/${visit.id}`);
+    draw(visit.items.find((each) => each.id === activeId) ?? ordered()[0]);
+  }
+
+  /** For an eye that nothing shows, once there is a photograph of the other. */
+  function absenceButton(eye) {
+    const [absent, own] = [visit.absent.includes(eye), visit.eyes[eye]];
+    const other = { left: "right", right: "left" }[eye];
+    const unseen = !own || (own.label === null && own.outcome !== "blinded");
+    if (!absent && !(visit.patient && unseen && visit.eyes[other])) return null;
+    const onclick = () => setAbsent(eye, !absent);
+    return h("button", { onclick }, absent ? "Undo: it is not absent" : "Record as absent");
   }
 
   function panelOf(item) {
@@ -107,6 +145,8 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
           item.name,
           item.file !== "present" && ` (${item.file})`,
         ),
+        visit.last_date !== visit.date && h("span", { class: "quiet unbroken" }, item.date),
+        absenceButton(item.eye),
         h(
           "button",
           { class: "plain", "data-key": "i", onclick: rename },
@@ -127,12 +167,13 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
 
   function column(eye) {
     const own = visit.items.filter((item) => eyeOf(item) === eye);
-    if (own.length) return panelOf(own.find((item) => item.id === front.get(eye)) ?? own[0]);
+    if (own.length) return panelOf(own.find((item) => item.id === front.get(eye)) ?? own.at(-1));
     const absent = h(
       "div",
       { class: "empty" },
       h("h2", {}, EYES[eye]),
-      h("p", {}, "No photograph"),
+      h("p", {}, visit.absent.includes(eye) ? "Recorded as absent" : "No photograph"),
+      absenceButton(eye),
     );
     return (
       eye !== "unknown" && !visit.eyes.unknown && h("section", { class: "card absent" }, absent)
@@ -146,15 +187,18 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
       ? "Reviewed"
       : `${visit.reviewed} of ${count(visit.photographs, "photograph")} reviewed`;
     const others = visit.others.length > 0 && count(visit.others.length, "other visit");
-    const facts = [visit.date, visit.camera, state, others, visit.reason && capital(visit.reason)];
+    const reason = visit.reason && capital(visit.reason);
+    const facts = [bearer(visit), day(visit), visit.camera, state, others, reason];
     fill(
       title,
       h("h1", {}, visit.patient ?? "No patient"),
       badge(visit.outcome),
       h("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
     );
-    letter.disabled = !done || !visit.patient;
-    letter.title = letter.disabled ? "It needs a patient, and every photograph reviewed" : "";
+    fill(doubts, visit.held && doubtNotice(visit));
+    const referred = ["urgent", "refer"].includes(visit.outcome);
+    letter.disabled = !done || !visit.patient || (visit.held && !referred);
+    letter.title = letter.disabled ? NO_LETTER : "";
     next.classList.toggle("primary", done);
     fill(eyes, Object.keys(EYES).map(column));
     fill(below, otherVisits(visit, scale), events(visit, scale));
@@ -203,7 +247,7 @@ export async function showVisit({ scale, signal, show, openNext }, id) {
   }
 
   show(
-    h("div", { class: "visit" }, h("div", { class: "heading" }, title, tools), eyes, below),
+    h("div", { class: "visit" }, h("div", { class: "heading" }, title, tools), doubts, eyes, below),
     onKey,
   );
   draw(unreviewed() ?? ordered()[0]);

@@ -5,8 +5,8 @@ import { h } from "./dom.js";
 export const OUTCOMES = {
   urgent: "Urgent",
   refer: "Refer",
-  retake: "Retake",
   blinded: "Blind read",
+  retake: "Retake",
   incomplete: "Incomplete",
   no_refer: "No referral",
 };
@@ -19,6 +19,13 @@ export const badge = (outcome) => h("span", { class: `badge ${outcome}` }, OUTCO
 export const outcomeOf = ({ decision, urgent }) => (urgent ? "urgent" : decision);
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** Of a visit or a photograph. */
+export const day = ({ date, date_guessed }) => (date_guessed ? `${date} (guessed)` : date);
+
+/** What tells two patients with one id apart. */
+export const bearer = ({ issuer, birth_date }) =>
+  [issuer, birth_date && `born ${birth_date}`].filter(Boolean).join(", ");
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 

@@ -2,7 +2,7 @@
 
 import { field, fill, h, key, select, table } from "./dom.js";
 import { get } from "./server.js";
-import { OUTCOMES, badge, count, percent } from "./words.js";
+import { OUTCOMES, badge, bearer, capital, count, day, percent } from "./words.js";
 
 const PAGE = 50;
 const REFRESH_MS = 2000;
@@ -22,13 +22,16 @@ export async function nextVisit(passed = new Set()) {
   return visits.find((visit) => !passed.has(visit.id))?.id ?? null;
 }
 
-export function eyeCell(eye, scale) {
+export function eyeCell(visit, side, scale) {
+  const eye = visit.eyes[side];
+  if (visit.absent.includes(side)) return h("span", { class: "quiet" }, "Absent");
   if (!eye) return h("span", { class: "quiet" }, "No photograph");
   if (eye.label !== null) return scale.name(eye.label);
   return h("span", { class: "quiet" }, eye.outcome === "blinded" ? "Withheld" : "Not graded");
 }
 
-export function progress({ reviewed, photographs, graders }) {
+export function progress({ reviewed, photographs, graders, held }) {
+  if (reviewed === photographs && held) return h("strong", {}, "Needs naming");
   if (reviewed === photographs) return h("span", { class: "done" }, graders.join(", "));
   return h("span", { class: "quiet" }, `${reviewed} of ${photographs}`);
 }
@@ -41,22 +44,23 @@ function row(visit, scale) {
       ? h(
           "td",
           { colspan: 2 },
-          eyeCell(unknown, scale),
+          eyeCell(visit, "unknown", scale),
           h("span", { class: "quiet" }, " (unknown eye)"),
         )
-      : [right, left].map((eye) => h("td", {}, eyeCell(eye, scale)));
+      : ["right", "left"].map((side) => h("td", {}, eyeCell(visit, side, scale)));
   return h(
     "tr",
     { class: "link", onclick: (event) => event.target.closest("a") || (location.hash = href) },
-    h("td", {}, badge(visit.outcome)),
+    h("td", {}, badge(visit.outcome), visit.held && h("small", {}, "Held")),
     h(
       "th",
       { scope: "row" },
       h("a", { href }, visit.patient ?? visit.name),
-      !visit.patient && h("small", {}, "No patient"),
+      h("small", {}, visit.patient ? bearer(visit) : "No patient"),
     ),
-    h("td", { class: "unbroken" }, visit.date, visit.camera && h("small", {}, visit.camera)),
+    h("td", { class: "unbroken" }, day(visit), visit.camera && h("small", {}, visit.camera)),
     eyes,
+    h("td", { class: "reason" }, h("small", {}, visit.reason && capital(visit.reason))),
     h("td", {}, visit.p_refer === null ? "–" : percent(visit.p_refer)),
     h("td", {}, progress(visit)),
   );
@@ -162,6 +166,7 @@ export async function showWorklist({ scale, signal, show, openNext }) {
       "Visit",
       "Right eye",
       "Left eye",
+      "Reason",
       "Referable",
       "Reviewed",
     ];
