@@ -86,7 +86,9 @@ def test_findings_get_a_column_each(open_station, folder, tmp_path):
 
 def test_an_export_outlasts_the_folder_and_opens_in_excel(open_station, folder, tmp_path):
     content = photograph(folder, "Müller_left.png").read_bytes()
-    dicom(folder, "IM1", 1, PatientID="P2", StudyDate="20240229")
+    dicom(folder, "IM1", 1, PatientID="P2", StudyDate="20240229", PatientBirthDate="19500101")
+    for year in (1960, 1970):
+        dicom(folder, f"IM{year}", year, PatientID="P3", PatientBirthDate=f"{year}0101")
     station = open_station()
     for each in by_name(station).values():
         say(station, each, "override", label=2)
@@ -97,3 +99,5 @@ def test_an_export_outlasts_the_folder_and_opens_in_excel(open_station, folder, 
     rows = {row["patient"]: row for row in read_export(table)}
     assert Path(rows["Müller"]["path"]).read_bytes() == content
     assert [rows[name]["date_guessed"] for name in ("Müller", "P2")] == ["true", "false"]
+    births = sorted(row["birth_date"] for row in read_export(table))
+    assert births == ["", "", "1960-01-01", "1970-01-01"]

@@ -8,6 +8,7 @@ from retigrade.review.entry import Entry, Review, printable
 from retigrade.review.folder import Folder
 from retigrade.review.refusals import NotFoundError
 from retigrade.review.station import Station
+from retigrade.review.worklist import namesakes
 from retigrade.tables import write_table
 
 _ABOUT = (
@@ -22,8 +23,10 @@ def export_labels(station: Station, output: Path, unreviewed: bool = False) -> N
     """A row for each reviewed photograph. Paths are absolute, so the table can lie anywhere."""
     wanted = "+visit IS NOT NULL" if unreviewed else "json_extract(state, '$.review') IS NOT NULL"
     with station.record.reading() as record:
+        bearers = namesakes(record)
         rows = [
             _row(entry, record.files_of(entry), station.folder, station.task)
+            | bearers.get(entry.visit, {})
             for entry in record.entries(wanted)
         ]
     columns = ["path", *_label_columns(station.task), *_ABOUT]
@@ -60,8 +63,9 @@ def _row(entry: Entry, files: dict[str, str], folder: Folder, task: Task) -> dic
     row: dict[str, object] = {
         "path": path,
         **({} if fault else _labels(review, task)),
-        **vars(entry.tags),
-        "date_guessed": entry.date_guessed,
+        **{
+            key: getattr(entry, key) for key in ("patient", "eye", "date", "date_guessed", "camera")
+        },
         "model": ";".join(result.model for result in entry.results),
         "remark": fault or (entry.doubt and entry.doubt.reason),
         "arrived_as": entry.name,

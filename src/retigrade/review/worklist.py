@@ -56,3 +56,13 @@ def other_visits(record: Transaction, summary: Summary) -> list[dict[str, Any]]:
     visits = [{"id": visit} | json.loads(row) for visit, row in rows]
     same = ("patient", "issuer", "birth_date")
     return [visit for visit in visits if all(visit[key] == getattr(summary, key) for key in same)]
+
+
+def namesakes(record: Transaction) -> dict[int | None, dict[str, object]]:
+    """By visit, what tells its patient from another with the same id."""
+    query = "SELECT id, json_extract(summary, '$.issuer'), json_extract(summary, '$.birth_date')"
+    return {
+        visit: {"issuer": issuer, "birth_date": birth_date}
+        for visit, issuer, birth_date in record.database.execute(f"{query} FROM visits")
+        if issuer or birth_date
+    }
