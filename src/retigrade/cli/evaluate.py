@@ -9,7 +9,17 @@ from rich.table import Column, Table
 
 from retigrade.cli.gate import MinQuality, Models, NoGate
 from retigrade.cli.grade import Unit
-from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task, UrgentFrom, mapping_of
+from retigrade.cli.labels import (
+    Images,
+    LabelMap,
+    Masks,
+    ReferFrom,
+    Target,
+    Task,
+    UrgentFrom,
+    mapping_of,
+)
+from retigrade.cli.lesions import lesion_model_to_score, refuse_for_lesions, show_measures
 from retigrade.cli.terminal import Terminal, plain, say, show
 from retigrade.grading.policy import KINDS
 
@@ -24,6 +34,7 @@ def evaluate(
     labels: OneTable,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the report.")],
     images: Images = None,
+    masks: Masks = None,
     model: Models = None,
     predictions: Annotated[
         Path | None, typer.Option(help="Score this table, as grade writes one, and run no model.")
@@ -58,6 +69,33 @@ def evaluate(
     """Measure models, or anyone's predictions, against labels, with intervals and a report."""
     from retigrade import evaluation  # which brings SciPy and matplotlib
 
+    if outliner := lesion_model_to_score(model or [], bool(masks), bool(predictions)):
+        refuse_for_lesions(
+            predictions=predictions,
+            by=by != Unit.photo,
+            subgroup=subgroup,
+            shifts=shifts,
+            min_quality=min_quality,
+            target=target,
+            task=task,
+            refer_from=refer_from,
+            urgent_from=urgent_from,
+        )
+        with Terminal() as terminal:
+            measures = evaluation.evaluate_outlines(
+                labels,
+                output,
+                model=outliner,
+                masks=masks or (),
+                images=images,
+                split=split,
+                label_map=mapping_of(label_map),
+                keep_leaks=keep_leaks,
+                reporter=terminal,
+            )
+        show_measures(measures)
+        say(f"See the tables in {output}")
+        return
     with Terminal() as terminal:
         found = evaluation.evaluate(
             labels,

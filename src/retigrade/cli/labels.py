@@ -18,6 +18,10 @@ Labels = Annotated[list[Path], typer.Argument(help="Label tables, or trees of cl
 Images = Annotated[
     Path | None, typer.Option(help="Where the photographs lie.", show_default="by the table")
 ]
+Masks = Annotated[
+    list[Path] | None,
+    typer.Option(help="Outlines of lesions, as DIR/KIND/NAME.png or .tif; repeatable."),
+]
 Target = Annotated[
     list[str] | None, typer.Option(help="The column of labels; repeat it for several findings.")
 ]

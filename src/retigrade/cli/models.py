@@ -6,18 +6,20 @@ from typing import Annotated
 import typer
 from rich.table import Column, Table
 
+from retigrade.cli.estimates import with_interval
+from retigrade.cli.lesions import lesion_facts, show_measures
 from retigrade.cli.terminal import plain, show
 from retigrade.grading.gate import FAULTS, is_gate
 from retigrade.models import (
     RETINOPATHY,
     Calibrated,
-    Estimate,
     Figures,
+    LesionFolder,
     ModelFolder,
     Task,
     Thresholds,
     bundled_names,
-    open_model,
+    open_any_model,
 )
 
 
@@ -26,12 +28,16 @@ def models(
 ) -> None:
     """Describe a model, or all the bundled ones: its outputs, origin and measured figures."""
     for name in [model] if model else bundled_names():
-        folder = open_model(name)
+        folder = open_any_model(name)
+        described = lesion_facts(folder) if isinstance(folder, LesionFolder) else _facts(folder)
         facts = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
-        for heading, text in _facts(folder).items():
+        for heading, text in described.items():
             facts.add_row(heading, plain(text))
         show(facts)
-        show_figures(folder.description.provenance.figures, folder.description.task)
+        if isinstance(folder, LesionFolder):
+            show_measures(folder.description.provenance.figures)
+        else:
+            show_figures(folder.description.provenance.figures, folder.description.task)
         show(plain(""))
 
 
@@ -67,8 +73,8 @@ def _calibrated(fit: Calibrated) -> str:
     return (
         f"from {fit.parent}, on {fit.cases} cases of {fit.data} by {fit.by}, {fit.referable} "
         f"referable, for a sensitivity of {fit.sensitivity_asked:g}{others}\n"
-        f"threshold {_interval(fit.threshold)}, sensitivity {_interval(fit.sensitivity)}, "
-        f"specificity {_interval(fit.specificity)}"
+        f"threshold {with_interval(fit.threshold)}, sensitivity {with_interval(fit.sensitivity)}, "
+        f"specificity {with_interval(fit.specificity)}"
     )
 
 
@@ -135,17 +141,9 @@ def show_figures(figures: Sequence[Figures], task: Task) -> None:
         for part in parts:
             table.add_column(plain(f"{part.source or 'all'}, n={part.photographs}"))
         for name in parts[0].metrics:
-            table.add_row(plain(name), *(_interval(part.metrics.get(name)) for part in parts))
+            table.add_row(plain(name), *(with_interval(part.metrics.get(name)) for part in parts))
         for i in task.columns.values():
-            recalls = (_interval(part.recall[i]) for part in parts)
+            recalls = (with_interval(part.recall[i]) for part in parts)
             table.add_row(plain(f"recall of {task.title(i)}"), *recalls)
         show(plain(""))
         show(table)
-
-
-def _interval(estimate: Estimate | None) -> str:
-    if estimate is None or estimate.value is None:
-        return "undefined"
-    if estimate.low is None or estimate.high is None:
-        return f"{estimate.value:.3f}"
-    return f"{estimate.value:.3f} ({estimate.low:.3f}-{estimate.high:.3f})"

@@ -10,12 +10,14 @@ from retigrade.cli.labels import (
     Images,
     LabelMap,
     Labels,
+    Masks,
     ReferFrom,
     Target,
     Task,
     UrgentFrom,
     mapping_of,
 )
+from retigrade.cli.lesions import refuse_for_lesions, show_measures
 from retigrade.cli.models import show_figures
 from retigrade.cli.terminal import Terminal, say
 
@@ -24,6 +26,7 @@ def train(
     labels: Labels,
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")],
     images: Images = None,
+    masks: Masks = None,
     arch: Annotated[
         str | None,
         typer.Option(
@@ -59,9 +62,36 @@ def train(
     refer_from: ReferFrom = None,
     urgent_from: UrgentFrom = None,
 ) -> None:
-    """Train a grader on your own photographs. The same command again resumes."""
+    """Train a grader, or with --masks a lesion model. The same command again resumes."""
     with importing("train"):
         from retigrade import training
+    if masks:
+        refuse_for_lesions(
+            arch=arch,
+            stem=stem,
+            folds=folds,
+            devices=devices != 1,
+            nodes=nodes != 1,
+            task=task,
+            target=target,
+            refer_from=refer_from,
+            urgent_from=urgent_from,
+        )
+        settings = training.load_outline_recipe(recipe, size=size, epochs=epochs, seed=seed)
+        with Terminal() as terminal:
+            outliner = training.train_outlines(
+                labels,
+                output,
+                masks=masks,
+                images=images,
+                recipe=settings,
+                init=init,
+                label_map=mapping_of(label_map),
+                reporter=terminal,
+            )
+        show_measures(outliner.description.provenance.figures)
+        say(f"Wrote {outliner.identity} to {outliner.path}")
+        return
     with Terminal() as terminal:
         model = training.train(
             labels,

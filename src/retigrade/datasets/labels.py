@@ -59,9 +59,9 @@ def scan_labels(
         raise RetigradeError("No labels were given. Name a table, or a tree of class folders.")
     if len({path.resolve() for path in paths}) < len(paths):
         raise RetigradeError("A label table is given twice. Name each once.")
-    opened = [_open(path, labelling, _photos_of(path, images)) for path in paths]
+    opened = [_open(path, labelling, photos_of(path, images)) for path in paths]
     scale, tables = _scale_of(opened, labelling), []
-    for each, source, split in zip(opened, _source_names(paths), _splits_of(paths), strict=True):
+    for each, source, split in zip(opened, source_names(paths), _splits_of(paths), strict=True):
         reader = RowReader(*each, scale, source, split)
         table = _read(each, reader, each[0].table.rows)
         if split:
@@ -85,16 +85,16 @@ def scan_split(
     `choose` gets the table's splits, and names one or None for all rows. With `listed`, names are
     looked for there and not on disk.
     """
-    on_disk = _photos_of(path, images)
+    on_disk = photos_of(path, images)
     photos = on_disk if listed is None or path.is_dir() else listed
     if labelling.model and labelling.model.multilabel and not (labelling.targets or path.is_dir()):
         findings = labelling.model.keys
-        header = _sheet(path, replace(labelling, targets=findings), photos).table.header
+        header = sheet_of(path, replace(labelling, targets=findings), photos).table.header
         present = tuple(name for name in findings if columns_named(header, name))
         labelling = replace(labelling, targets=present)
     sheet, columns = _open(path, labelling, photos)
     opened = replace(sheet, photos=listed or on_disk), columns
-    reader = RowReader(*opened, _scale_of([opened], labelling), _source_names([path])[0])
+    reader = RowReader(*opened, _scale_of([opened], labelling), source_names([path])[0])
     cells = [columns.cell(row, "split") for row in sheet.table.rows]
     splits = {cell: parse_split(cell) if cell else "" for cell in set(cells)}
     wanted = choose(sorted({split for split in splits.values() if split}))
@@ -109,19 +109,19 @@ def scan_split(
     return replace(table, other_splits=len(others), leaks=_leaks(table.examples, others))
 
 
-def _photos_of(path: Path, images: Path | None) -> PhotoIndex:
+def photos_of(path: Path, images: Path | None) -> PhotoIndex:
     if images is not None and not images.is_dir():
         raise RetigradeError(f"--images {images} is not a folder. Check the path.")
     return PhotoIndex(path if path.is_dir() else images or path.parent)
 
 
-def _sheet(path: Path, labelling: Labelling, photos: PhotoIndex) -> Sheet:
+def sheet_of(path: Path, labelling: Labelling, photos: PhotoIndex) -> Sheet:
     sheet = adapted(open_sheet(path, labelling, photos))
     return one_row_each(sheet) or with_id_as_image(sheet)
 
 
 def _open(path: Path, labelling: Labelling, photos: PhotoIndex) -> _Opened:
-    sheet = _sheet(path, labelling, photos)
+    sheet = sheet_of(path, labelling, photos)
     return sheet, find_columns(sheet)
 
 
@@ -145,7 +145,7 @@ def _scale_of(opened: Sequence[_Opened], labelling: Labelling) -> Scale:
     )
 
 
-def _source_names(paths: Sequence[Path]) -> list[str]:
+def source_names(paths: Sequence[Path]) -> list[str]:
     """`aptos/labels.csv` is `aptos`, and `clinic.csv` is `clinic`."""
     names = [p.resolve().parent.name if p.stem == "labels" else p.resolve().stem for p in paths]
     counts = Counter(names)

@@ -22,8 +22,16 @@ class RowReader:
     """`source` and `split` are those of a row that names none."""
 
     def __init__(
-        self, sheet: Sheet, columns: Columns, scale: Scale, source: str, split: str = ""
+        self,
+        sheet: Sheet,
+        columns: Columns,
+        scale: Scale,
+        source: str,
+        split: str = "",
+        *,
+        keeps_unlabelled: bool = False,
     ) -> None:
+        self._keeps_unlabelled = keeps_unlabelled
         self._sheet, self._columns, self.scale = sheet, columns, scale
         self.source, self._split = source, split
         photos = sheet.photos.copied_from(sheet.column_for("image"))
@@ -76,7 +84,7 @@ class RowReader:
             return None
         before, outline = len(self.problems), self.outline(row)
         values = [self._value(row, place) for place in self._columns.labels]
-        if all(value == UNKNOWN for value in values):
+        if all(value == UNKNOWN for value in values) and not self._keeps_unlabelled:
             blank = all(place is None or not row.cells[place] for place in self._columns.labels)
             why = "has a blank label" if blank else "is marked as ungradable or unknown"
             self._note("unlabelled", row, f"'{outline.name}' {why}", "")

@@ -6,6 +6,7 @@ from retigrade.evaluation.comparing import Comparison, compare
 from retigrade.evaluation.evaluating import evaluate
 from retigrade.evaluation.metrics import measure, metrics
 from retigrade.evaluation.outcome import Evaluation
+from retigrade.evaluation.outlines import evaluate_outlines
 from retigrade.evaluation.predictions import Predictions
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "calibrate",
     "compare",
     "evaluate",
+    "evaluate_outlines",
     "fit_calibration",
     "fit_thresholds",
     "log_losses",

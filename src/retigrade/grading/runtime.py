@@ -39,22 +39,26 @@ def _providers() -> list[tuple[str, dict[str, str]]]:
     return providers
 
 
+def open_session(graph: Path) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # Left to count for itself, it ignores `taskset` and a container's limit, and pins each
+    # thread to a core of its own choice. OpenCV's count heeds both.
+    options.intra_op_num_threads = cv2.getNumberOfCPUs()
+    # Spinning threads would hold the cores while the next photograph is decoded.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        return onnxruntime.InferenceSession(graph, options, _providers())
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise RetigradeError(
+            f"{graph} cannot be loaded: {error}\nCopy it again, or upgrade onnxruntime."
+        ) from error
+
+
 class Runtime:
     def __init__(self, graph: Path, preprocessing: Preprocessing) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
-        # Left to count for itself, it ignores `taskset` and a container's limit, and pins each
-        # thread to a core of its own choice. OpenCV's count heeds both.
-        options.intra_op_num_threads = cv2.getNumberOfCPUs()
-        # Spinning threads would hold the cores while the next photograph is decoded.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, _providers())
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise RetigradeError(
-                f"{graph} cannot be loaded: {error}\nCopy it again, or upgrade onnxruntime."
-            ) from error
+        self._session = open_session(graph)
         self._preprocessing = preprocessing
         inputs = {tensor.name: tensor.shape for tensor in self._session.get_inputs()}
         self._takes_priors = "priors" in inputs

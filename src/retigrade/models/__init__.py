@@ -16,8 +16,11 @@ from retigrade.models.folder import (
     DESCRIPTION_FILE,
     GRAPH_FILE,
     WEIGHTS_FILE,
+    LesionFolder,
     ModelFolder,
     bundled_names,
+    open_any_model,
+    open_lesion_model,
     open_model,
 )
 from retigrade.models.record import Record, explain
@@ -35,6 +38,7 @@ __all__ = [
     "Estimate",
     "Figures",
     "Kind",
+    "LesionFolder",
     "ModelFolder",
     "Network",
     "Preprocessing",
@@ -45,5 +49,7 @@ __all__ = [
     "Thresholds",
     "bundled_names",
     "explain",
+    "open_any_model",
+    "open_lesion_model",
     "open_model",
 ]

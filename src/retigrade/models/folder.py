@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 from retigrade.errors import RetigradeError, listing, suggestion
 from retigrade.files import sha256
 from retigrade.models.description import FORMAT_VERSION, Description
+from retigrade.models.lesions import LANDMARKS_FILE, LesionDescription
 from retigrade.models.record import explain
 
 DESCRIPTION_FILE = "model.json"
@@ -42,22 +44,34 @@ class ModelFolder:
 
     def verified(self, name: str) -> Path:
         """The path of one of the model's files, once it has matched its checksum."""
-        file = self.path / name
-        if not file.is_file():
-            raise RetigradeError(f"{file} is missing. {_REMEDY}")
-        if sha256(file) != self.description.checksums.get(name):
-            raise RetigradeError(
-                f"{file} is damaged or belongs to another model: it does not match its checksum "
-                f"in {DESCRIPTION_FILE}. {_REMEDY}"
-            )
-        return file
+        return _verified(self.path / name, self.description.checksums)
+
+
+@dataclass(frozen=True)
+class LesionFolder:
+    path: Path
+    description: LesionDescription
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of all that decides: the networks and the thresholds."""
+        deciding = self.description.model_dump(mode="json", include={"counting", "checksums"})
+        return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def identity(self) -> str:
+        return f"{self.description.name}@{self.checksum[:8]}"
+
+    @property
+    def has_landmarks(self) -> bool:
+        return LANDMARKS_FILE in self.description.checksums
 
 
 def bundled_names() -> list[str]:
     return sorted(file.parent.name for file in _BUNDLED.glob(f"*/{DESCRIPTION_FILE}"))
 
 
-def open_model(model: str | Path) -> ModelFolder:
+def open_any_model(model: str | Path) -> ModelFolder | LesionFolder:
     """Open a bundled name, a model folder, or a run that holds one. `./dr` is never bundled."""
     path = _BUNDLED / model if model in bundled_names() else Path(model)
     if not path.is_dir():
@@ -67,12 +81,46 @@ def open_model(model: str | Path) -> ModelFolder:
         )
     if (path / "model").is_dir() and not (path / DESCRIPTION_FILE).exists():
         path /= "model"
-    folder = ModelFolder(path, _read_description(path / DESCRIPTION_FILE))
-    folder.verified(GRAPH_FILE)
+    description = _read_description(path / DESCRIPTION_FILE)
+    _verified(path / GRAPH_FILE, description.checksums)
+    if isinstance(description, Description):
+        return ModelFolder(path, description)
+    if LANDMARKS_FILE in description.checksums:
+        _verified(path / LANDMARKS_FILE, description.checksums)
+    return LesionFolder(path, description)
+
+
+def open_model(model: str | Path) -> ModelFolder:
+    """As `open_any_model`, where a grader is needed."""
+    folder = open_any_model(model)
+    if isinstance(folder, LesionFolder):
+        raise RetigradeError(
+            f"'{model}' outlines lesions and gives no grade. Name a grader here, such as dr."
+        )
     return folder
 
 
-def _read_description(file: Path) -> Description:
+def open_lesion_model(model: str | Path) -> LesionFolder:
+    folder = open_any_model(model)
+    if isinstance(folder, ModelFolder):
+        raise RetigradeError(
+            f"'{model}' outlines no lesions. Name a model that `train --masks` wrote."
+        )
+    return folder
+
+
+def _verified(file: Path, checksums: Mapping[str, str]) -> Path:
+    if not file.is_file():
+        raise RetigradeError(f"{file} is missing. {_REMEDY}")
+    if sha256(file) != checksums.get(file.name):
+        raise RetigradeError(
+            f"{file} is damaged or belongs to another model: it does not match its checksum "
+            f"in {DESCRIPTION_FILE}. {_REMEDY}"
+        )
+    return file
+
+
+def _read_description(file: Path) -> Description | LesionDescription:
     try:
         content = json.loads(file.read_bytes())
     except OSError as error:
@@ -86,6 +134,8 @@ def _read_description(file: Path) -> Description:
             f"{FORMAT_VERSION}. Upgrade retigrade."
         )
     try:
+        if isinstance(content, dict) and content.get("kind") == "lesions":
+            return LesionDescription.model_validate(content)
         return Description.model_validate(content)
     except ValidationError as error:
         raise RetigradeError(f"{file} is damaged:{listing(explain(error))}\n{_REMEDY}") from error

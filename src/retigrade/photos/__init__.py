@@ -1,7 +1,7 @@
 """Find photographs, decode them to upright 8-bit RGB, and read their tags."""
 
 from retigrade.photos.arrays import from_array
-from retigrade.photos.decode import read_photo
+from retigrade.photos.decode import read_photo, shown_size
 from retigrade.photos.find import find_files, is_picture
 from retigrade.photos.headers import read_tags
 from retigrade.photos.locate import PhotoIndex
@@ -29,4 +29,5 @@ __all__ = [
     "patients_of",
     "read_photo",
     "read_tags",
+    "shown_size",
 ]

@@ -1,15 +1,16 @@
 """File to pixels. A file that is cut short or fails a check is refused, never filled in."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from retigrade.errors import UnreadablePhotoError
-from retigrade.photos.dicom import is_dicom, read_dicom
+from retigrade.photos.dicom import is_dicom, open_dataset, read_dicom
 from retigrade.photos.formats import unread_format
 from retigrade.photos.jpeg import decode_jpeg
-from retigrade.photos.jpeg_stream import START_OF_IMAGE
+from retigrade.photos.jpeg_stream import START_OF_IMAGE, frame_header
 from retigrade.photos.limits import DAMAGED, check_bytes, not_read, too_many_pixels
 from retigrade.photos.memory import is_out_of_memory
 from retigrade.photos.raster import read_raster
@@ -33,6 +34,23 @@ def read_photo(path: Path, shortest_side: int | None = None) -> np.ndarray:
         raise too_many_pixels() from error
     except Exception as error:  # a damaged tag can make a decoder raise anything
         raise UnreadablePhotoError(_reason(error, dicom)) from error
+
+
+def shown_size(path: Path, pixels: np.ndarray) -> tuple[int, int]:
+    """The photograph's own width and height, given its `pixels` at a scale that may be reduced."""
+    height, width = pixels.shape[:2]
+    sides = (width, height)
+    try:
+        if is_dicom(path):
+            header = open_dataset(path, stop_before_pixels=True)
+            sides = (header.Columns, header.Rows)
+        else:
+            with path.open("rb") as file:
+                if file.peek().startswith(START_OF_IMAGE):
+                    sides = struct.unpack_from(">xHH", frame_header(file.read()).body)
+    except Exception as error:  # it has been decoded, so it has changed since
+        raise UnreadablePhotoError(f"the file {DAMAGED}") from error
+    return (max(sides), min(sides)) if width >= height else (min(sides), max(sides))
 
 
 def _read_picture(path: Path, shortest_side: int | None) -> np.ndarray:

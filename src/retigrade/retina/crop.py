@@ -65,12 +65,12 @@ def find_retina(photo: np.ndarray) -> Retina:
     return Retina(photo, find_field_of_view(photo))
 
 
-def read_retina(path: Path, size: int) -> Retina:
-    """Decoded finely enough for crops of up to `size` pixels."""
+def read_retina(path: Path, size: int, shortest_side: int = 0) -> Retina:
+    """Decoded finely enough for crops of up to `size` pixels, and to at least `shortest_side`."""
     # Three times the crop's side leaves enough pixels where the retina fills a third of the frame.
     # A large crop gets only twice its side, as decoding would otherwise rival the network.
     side = min(3 * size, max(2 * size, _AMPLE_SIDE))
-    return find_retina(read_photo(path, shortest_side=side))
+    return find_retina(read_photo(path, shortest_side=max(side, shortest_side)))
 
 
 def read_crop(path: Path, size: int) -> Crop:

@@ -32,6 +32,13 @@ class FieldOfView:
     radii: tuple[float, float]
     box: tuple[float, float, float, float]  # left, top, right, bottom of the visible part
 
+    @property
+    def diameter(self) -> float:
+        """The pixels across the visible retina, along the axis with fewer if it is squashed."""
+        left, top, right, bottom = self.box
+        in_radii = max((right - left) / self.radii[0], (bottom - top) / self.radii[1])
+        return in_radii * min(self.radii)
+
     def contains(self, x: np.ndarray, y: np.ndarray, margin: float = 0.0) -> np.ndarray:
         """Which points lie inside by at least `margin`, a share of the radius."""
         (cx, cy), (rx, ry), (left, top, right, bottom) = self.centre, self.radii, self.box

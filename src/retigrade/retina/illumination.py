@@ -45,3 +45,8 @@ def local_contrast(crop: Crop, channel: int | slice = slice(None)) -> np.ndarray
 def even_light(crop: Crop) -> np.ndarray:
     """(S, S, 3) floats from 0 to 1: local contrast around mid-grey, whatever the exposure."""
     return 0.5 + 0.5 * np.tanh(2 * _GAIN * local_contrast(crop))
+
+
+def even_light_under(picture: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """`even_light` for a part of a crop, given its part of the `background`. Both from 0 to 1."""
+    return 0.5 + 0.5 * np.tanh(2 * _GAIN * (picture - light) / (light + _DARK))

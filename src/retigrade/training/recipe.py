@@ -1,8 +1,9 @@
 """Every setting of a run. The defaults are the `default` recipe; docs/training.md explains each."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import tomli_w
 from pydantic import (
@@ -21,6 +22,7 @@ from retigrade.models import Kind, Record, explain
 PLAIN_STEM = "plain"
 _RECIPES = Path(__file__).parent / "recipes"
 
+AnyRecipe = TypeVar("AnyRecipe", bound=Record)
 Share = Annotated[float, Field(ge=0, le=1)]
 PartialShare = Annotated[float, Field(ge=0, lt=1)]
 
@@ -124,12 +126,19 @@ class Recipe(Record):
 
 def load_recipe(recipe: str | Path = "default", **overrides: Any) -> Recipe:
     """A recipe by name or from a TOML file. Overrides that are not None replace its settings."""
-    named = {file.stem: file for file in _RECIPES.glob("*.toml")}
     if recipe == "paper" and overrides.get("arch") in [f"satformer_{size}" for size in "tsb"]:
         recipe = "satformer"  # the paper that the network comes from
+    settings = read_settings(recipe, _RECIPES)
+    settings |= {key: value for key, value in overrides.items() if value is not None}
+    return checked(Recipe, settings, recipe, parts=(Augmentation, Loss))
+
+
+def read_settings(recipe: str | Path, folder: Path) -> dict[str, Any]:
+    """From the recipe of that name in `folder`, or else from that file."""
+    named = {file.stem: file for file in folder.glob("*.toml")}
     try:
         text = named.get(str(recipe), Path(recipe)).read_text(encoding="utf-8-sig")
-        settings = tomllib.loads(text)
+        return tomllib.loads(text)
     except OSError as error:
         raise RetigradeError(
             f"--recipe {recipe} is neither a readable file nor one of "
@@ -137,11 +146,19 @@ def load_recipe(recipe: str | Path = "default", **overrides: Any) -> Recipe:
         ) from error
     except ValueError as error:
         raise RetigradeError(f"{recipe} is not TOML in UTF-8: {error}. Correct it.") from error
-    settings |= {key: value for key, value in overrides.items() if value is not None}
+
+
+def checked(
+    form: type[AnyRecipe],
+    settings: dict[str, Any],
+    recipe: str | Path,
+    parts: Sequence[type[Record]],
+) -> AnyRecipe:
+    """`parts` are the forms of the recipe's tables, whose keys may be misspelt too."""
     try:
-        return Recipe.model_validate(settings)
+        return form.model_validate(settings)
     except ValidationError as error:
-        keys = [*Recipe.model_fields, *Augmentation.model_fields, *Loss.model_fields]
+        keys = [key for each in (form, *parts) for key in each.model_fields]
         hints = [
             suggestion(str(fault["loc"][-1]), keys) if fault["type"] == "extra_forbidden" else ""
             for fault in error.errors()

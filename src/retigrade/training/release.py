@@ -25,7 +25,7 @@ from retigrade.training.samples import Sample, counts_in, in_split
 from retigrade.training.scores import exported_logits, figures_by_source, predictions_of
 from retigrade.training.start import Start
 
-_TERMS = "Research use; not a medical device. The terms of its data and starting weights apply."
+TERMS = "Research use; not a medical device. The terms of its data and starting weights apply."
 
 
 def write_model(
@@ -65,7 +65,7 @@ def write_model(
         seed=recipe.seed,
         epoch=epoch,
         figures=tuple(figures),
-        terms=recipe.terms or (inherited.terms if inherited else _TERMS),
+        terms=recipe.terms or (inherited.terms if inherited else TERMS),
         fingerprints=_fingerprints(samples, inherited),
     )
     description = Description(

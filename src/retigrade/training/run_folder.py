@@ -85,17 +85,20 @@ class RunFolder:
 
     def check_settings(self, record: RunRecord) -> None:
         if stored := self._stored():
-            before, now = _settings(stored), _settings(record)
-            changes = [
-                f"{key}: {before.get(key)} before, {now.get(key)} now"
-                for key in before | now
-                if before.get(key) != now.get(key)
-            ]
-            if changes:
-                raise RetigradeError(
-                    f"{self.path} was started with other settings:{listing(changes)}\n"
-                    "Repeat the first command to resume, or choose another folder with -o."
-                )
+            self.refuse_changes(_settings(stored), _settings(record))
+
+    def refuse_changes(self, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+        before, now = _flat(before), _flat(now)
+        changes = [
+            f"{key}: {before.get(key)} before, {now.get(key)} now"
+            for key in before | now
+            if before.get(key) != now.get(key)
+        ]
+        if changes:
+            raise RetigradeError(
+                f"{self.path} was started with other settings:{listing(changes)}\n"
+                "Repeat the first command to resume, or choose another folder with -o."
+            )
 
     def as_begun(self, samples: Sequence[Sample], reporter: Reporter) -> Sequence[Sample]:
         """A run keeps its split where it has only come to know more patients since it began."""
@@ -162,7 +165,7 @@ def _checksum(samples: Sequence[Sample]) -> str:
 
 def _settings(record: RunRecord) -> dict[str, Any]:
     """Those that the weights depend on, as they do not on which grade is urgent."""
-    return _flat(record.model_dump(exclude={"data_sha256": True, "task": {"urgent_from"}}))
+    return record.model_dump(exclude={"data_sha256": True, "task": {"urgent_from"}})
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -20,17 +20,24 @@ _CONSTANT = "lifted_tensor_"
 
 def load_weights(network: nn.Module, folder: ModelFolder) -> None:
     """From `weights.safetensors`, or from the graph where the folder holds its weights once."""
-    expected = network.state_dict()
     if (folder.path / WEIGHTS_FILE).exists():
         file = folder.verified(WEIGHTS_FILE)
         try:
             stored = load_file(file)
         except SafetensorError as error:
             raise RetigradeError(f"{file} is damaged: {error}. Copy it again.") from error
+        _load(network, stored, file)
     else:
-        file = folder.verified(GRAPH_FILE)
-        counters = {k: v for k, v in expected.items() if k.endswith("num_batches_tracked")}
-        stored = counters | _graph_weights(file, network)
+        load_graph_weights(network, folder.verified(GRAPH_FILE))
+
+
+def load_graph_weights(network: nn.Module, file: Path) -> None:
+    counters = {k: v for k, v in network.state_dict().items() if k.endswith("num_batches_tracked")}
+    _load(network, counters | _graph_weights(file, network), file)
+
+
+def _load(network: nn.Module, stored: dict[str, Tensor], file: Path) -> None:
+    expected = network.state_dict()
     faults = [f"{key} is missing" for key in expected if key not in stored]
     for key, tensor in stored.items():
         if key not in expected:

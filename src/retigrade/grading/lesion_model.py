@@ -1,0 +1,59 @@
+"""A loaded lesion model: its two networks, run on a retina."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from retigrade.grading.anatomy import Anatomy, Landmarks, anatomy_of, landmarks_of
+from retigrade.grading.outlines import Outline, find_outlines
+from retigrade.grading.runtime import open_session
+from retigrade.models import GRAPH_FILE
+from retigrade.models.lesions import LANDMARKS_FILE
+from retigrade.retina import Crop, Retina
+from retigrade.retina.frame import Frame
+from retigrade.retina.illumination import even_light
+from retigrade.retina.overview import overview
+
+# Of the network's size. Across 450 px a microaneurysm is one pixel, and none was learnt smaller.
+_SMALLEST_SHARE = 0.44
+_DECODED_SHARE = 1.125  # a retina fills nearly all of a frame's shorter side, or more
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the networks make of one retina, before any threshold."""
+
+    maps: np.ndarray | None  # (kinds, S, S) in the crop's frame; None if the picture is too small
+    outlines: tuple[Outline, ...] | None
+    anatomy: Anatomy | None  # None for a model without landmarks
+
+
+class LesionNetworks:
+    def __init__(self, folder: Path, has_landmarks: bool) -> None:
+        self._lesions = open_session(folder / GRAPH_FILE)
+        self._landmarks = open_session(folder / LANDMARKS_FILE) if has_landmarks else None
+        self.size: int = self._lesions.get_inputs()[0].shape[-1]
+        self.shortest_side = round(_DECODED_SHARE * self.size)
+
+    def look(self, retina: Retina, crop: Crop, photo_size: tuple[int, int]) -> Look:
+        """`crop` is the retina's, at `size`. `photo_size` is the width and height as shown."""
+        landmarks = self.landmarks(crop)
+        frame = Frame.of(retina, self.size)
+        anatomy = anatomy_of(landmarks, crop, frame, photo_size) if landmarks else None
+        if retina.field.diameter < _SMALLEST_SHARE * self.size:
+            return Look(None, None, anatomy)
+        maps = self.maps(crop)
+        return Look(maps, find_outlines(maps, landmarks), anatomy)
+
+    def maps(self, crop: Crop) -> np.ndarray:
+        image = np.ascontiguousarray(even_light(crop).transpose(2, 0, 1))
+        (maps,) = self._lesions.run(None, {"image": image[None]})
+        return maps[0] * crop.inside
+
+    def landmarks(self, crop: Crop) -> Landmarks | None:
+        if self._landmarks is None:
+            return None
+        image = overview(crop, self._landmarks.get_inputs()[0].shape[-1]).transpose(2, 0, 1)
+        pair = np.stack([image, image[..., ::-1]])
+        return landmarks_of(*self._landmarks.run(None, {"image": pair}))

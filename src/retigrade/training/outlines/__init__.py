@@ -1,0 +1,6 @@
+"""Train a lesion model from outlines, landmarks and grades."""
+
+from retigrade.training.outlines.recipe import OutlineRecipe, load_outline_recipe
+from retigrade.training.outlines.run import train_outlines
+
+__all__ = ["OutlineRecipe", "load_outline_recipe", "train_outlines"]

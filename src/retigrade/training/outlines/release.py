@@ -1,0 +1,110 @@
+"""Trained networks as a model folder: exported, checked, given thresholds, scored and described."""
+
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from retigrade.evaluation.outlines.metrics import measure
+from retigrade.evaluation.outlines.observing import observe
+from retigrade.files import sha256
+from retigrade.grading.lesion_model import LesionNetworks
+from retigrade.models import DESCRIPTION_FILE, GRAPH_FILE
+from retigrade.models.lesions import LANDMARKS_FILE, LesionDescription, LesionProvenance
+from retigrade.reporter import Reporter
+from retigrade.retina.illumination import even_light
+from retigrade.retina.overview import overview
+from retigrade.training.outlines.export import export
+from retigrade.training.outlines.recipe import OutlineRecipe
+from retigrade.training.outlines.samples import Sample
+from retigrade.training.outlines.start import Start
+from retigrade.training.outlines.thresholds import choose_counting, choosers
+from retigrade.training.release import TERMS
+from retigrade.training.run_folder import RunFolder
+
+
+def write_model(
+    folder: RunFolder,
+    start: Start,
+    samples: Sequence[Sample],
+    recipe: OutlineRecipe,
+    reporter: Reporter,
+) -> None:
+    """The folder appears under its name only once it is checked and whole."""
+    draft = folder.path / ".model"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    _export(start, next(sample for sample in samples if sample.outlined), recipe, draft)
+    networks, observations = LesionNetworks(draft, start.landmarks is not None), []
+    scored = _scored(samples, recipe)
+    for sample in scored:
+        observations.append(observe(networks, sample.photo, sample.coarse))
+        reporter.progress("Choosing thresholds", len(observations), len(scored))
+    learnt = [sample for sample in samples if sample.split == "train"]
+    healthy = choosers(observations, {sample.source for sample in learnt})
+    if not healthy:
+        reporter.warn(
+            "No healthy eye is in val, so the thresholds for counting are 0.5, and noise may be "
+            "counted. Add a table with photographs of grade 0."
+        )
+    kinds = {kind for s in learnt if s.outlined for kind, mask in enumerate(s.photo.masks) if mask}
+    counting = choose_counting(healthy, observations, kinds, recipe)
+    inherited = start.parent.description.provenance if start.parent else None
+    data: dict[str, Counter[str]] = defaultdict(Counter)
+    for sample in samples:
+        data[sample.source][sample.split] += 1
+    provenance = LesionProvenance(
+        software=", ".join(f"{name} {version(name)}" for name in ("retigrade", "torch", "timm")),
+        starting_weights=start.origin,
+        data={source: dict(splits) for source, splits in data.items()},
+        recipe=recipe.model_dump(mode="json", exclude_none=True),
+        thresholds_from=tuple(sorted({each.photo.example.source for each in healthy})),
+        figures=tuple(measure(observations, np.array([s.group for s in scored]), counting, "val")),
+        terms=recipe.terms or (inherited.terms if inherited else TERMS),
+        fingerprints={
+            "train": _fingerprints(learnt, inherited, "train"),
+            "val": _fingerprints(scored, inherited, "val"),
+        },
+    )
+    description = LesionDescription(
+        name=recipe.name or folder.name,
+        counting=counting,
+        checksums={file.name: sha256(file) for file in sorted(draft.iterdir())},
+        provenance=provenance,
+    )
+    (draft / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=1), encoding="utf-8")
+    draft.rename(folder.model)
+
+
+def _export(start: Start, sample: Sample, recipe: OutlineRecipe, folder: Path) -> None:
+    crop = sample.cached.crop(recipe.size)
+    export(start.lesions, even_light(crop).transpose(2, 0, 1)[None], folder / GRAPH_FILE, ["maps"])
+    if start.landmarks:
+        image = overview(crop, recipe.landmarks.size).transpose(2, 0, 1)
+        pair = np.stack([image, image[..., ::-1]])
+        export(start.landmarks, pair, folder / LANDMARKS_FILE, ["places", "in_view", "right"])
+
+
+def _scored(samples: Sequence[Sample], recipe: OutlineRecipe) -> list[Sample]:
+    """Those of `val`, or of a large source's a random part."""
+    by_source = defaultdict(list)
+    for sample in samples:
+        if sample.split == "val":
+            by_source[sample.source].append(sample)
+    rng = np.random.default_rng(recipe.seed)
+    return [
+        own[i]
+        for own in by_source.values()
+        for i in rng.permutation(len(own))[: recipe.most_scored]
+    ]
+
+
+def _fingerprints(
+    samples: Sequence[Sample], inherited: LesionProvenance | None, split: str
+) -> tuple[str, ...]:
+    """With those of the model's ancestors. Sorted, so that no order points to a row."""
+    earlier = inherited.fingerprints.get(split, ()) if inherited else ()
+    return tuple(sorted({sample.cached.fingerprint for sample in samples}.union(earlier)))

@@ -1,0 +1,132 @@
+"""What the training of both networks shares: the optimiser, the history and the checkpoints."""
+
+import math
+import signal
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+
+from retigrade.reporter import Reporter
+from retigrade.tables import write_table
+from retigrade.training.fit import hardware, hushed
+from retigrade.training.outlines.recipe import Schedule
+
+_WARMUP_SHARE = 0.02
+_DECAY_SHARE = 0.6
+
+
+class Stage(LightningModule):
+    """Trains one network. After each epoch it is scored, and looks through more photographs."""
+
+    title: str
+
+    def __init__(self, network: nn.Module, schedule: Schedule) -> None:
+        super().__init__()
+        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.schedule = schedule
+        self.history: list[dict[str, float]] = []
+        self.surveyed: list[tuple[Any, ...]] = []
+        self._losses: list[float] = []
+
+    def examples(self, epoch: int) -> Dataset:
+        raise NotImplementedError
+
+    def loss(self, *batch: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def review(self, epoch: int) -> dict[str, float]:
+        """Renew `surveyed`, and return figures for the history."""
+        raise NotImplementedError
+
+    def train_dataloader(self) -> DataLoader:
+        return DataLoader(self.examples(len(self.history)), self.schedule.batch_size)
+
+    def training_step(self, batch: list[Tensor]) -> Tensor:
+        loss = self.loss(*batch)
+        self._losses.append(loss.item())
+        return loss
+
+    def on_train_epoch_end(self) -> None:
+        self.network.eval()
+        with torch.no_grad():
+            figures = self.review(len(self.history))
+        self.network.train()
+        loss = math.fsum(self._losses) / len(self._losses)
+        self.history.append({"epoch": len(self.history) + 1, "loss": loss, **figures})
+        self._losses.clear()
+
+    def configure_optimizers(self) -> Any:
+        weights = list(self.network.parameters())
+        groups = [
+            {"params": [p for p in weights if p.ndim > 1]},
+            {"params": [p for p in weights if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        rate, decay = self.schedule.learning_rate, self.schedule.weight_decay
+        optimiser = torch.optim.AdamW(groups, rate, (0.9, 0.99), weight_decay=decay, fused=True)
+        total = self.schedule.epochs * self.schedule.steps
+
+        def share(step: int) -> float:
+            return min(1, (step + 1) / (_WARMUP_SHARE * total), (1 - step / total) / _DECAY_SHARE)
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, share)
+        return [optimiser], [{"scheduler": scheduler, "interval": "step"}]
+
+    def on_before_optimizer_step(self, optimizer: Any) -> None:
+        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["retigrade"] = {"history": self.history, "surveyed": self.surveyed}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history = checkpoint["retigrade"]["history"]
+        self.surveyed = checkpoint["retigrade"]["surveyed"]
+
+
+class _Progress(Callback):
+    def __init__(self, stage: Stage, history: Path, reporter: Reporter) -> None:
+        self.stage, self.history, self.reporter = stage, history, reporter
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        total = self.stage.schedule.epochs * self.stage.schedule.steps
+        self.reporter.progress(f"Training {self.stage.title}", trainer.global_step, total)
+
+    def on_save_checkpoint(self, *_: Any, **__: Any) -> None:
+        rows = [{key: round(value, 4) for key, value in row.items()} for row in self.stage.history]
+        write_table(self.history, rows)
+        figures = ", ".join(f"{key} {value:g}" for key, value in rows[-1].items())
+        self.reporter.note(f"{self.stage.title.capitalize()}: {figures}.")
+
+
+def fit(stage: Stage, folder: Path, reporter: Reporter) -> None:
+    """Train the epochs that the folder's checkpoint does not hold yet."""
+    checkpoint = folder / f"{stage.title}.ckpt"
+    with hushed("lightning.pytorch", "lightning.fabric"):
+        trainer = Trainer(
+            **hardware(),
+            devices=1,
+            plugins=[LightningEnvironment()],  # one process, also within a cluster's job
+            max_epochs=stage.schedule.epochs,
+            reload_dataloaders_every_n_epochs=1,
+            callbacks=[
+                _Progress(stage, folder / f"{stage.title}.csv", reporter),
+                ModelCheckpoint(folder, stage.title, enable_version_counter=False),
+            ],
+            logger=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        try:
+            resumed = checkpoint if checkpoint.exists() else None
+            trainer.fit(stage, ckpt_path=resumed, weights_only=True)
+        except SystemExit:
+            # Lightning would end the process without a word, and after SIGTERM with status 0.
+            reporter.note("Stopped. The same command resumes after the last finished epoch.")
+            if trainer.received_sigterm:
+                raise SystemExit(128 + signal.SIGTERM) from None
+            raise KeyboardInterrupt from None
