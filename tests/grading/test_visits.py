@@ -21,6 +21,7 @@ OUTCOMES = {
     "urgent": GRADED | {"label": 4, "p_refer": 0.8, "reason": "proliferative (dr)", "urgent": True},
     "failed": {"status": "ungradable", "reason": "too dark", "decision": "retake"},
     "damaged": {"status": "unreadable", "reason": "cut short", "decision": "retake"},
+    "no macula": GRADED | {"label": 0, "decision": "retake", "reason": "the macula is out of view"},
     "poor and ill": {"status": "ungradable", "p_refer": 0.99, "decision": "refer", "reason": "x"},
 }
 NUMBERS = itertools.count()
@@ -320,3 +321,46 @@ def test_only_a_visit_with_a_recent_clear_photograph_of_each_eye_is_cleared(shot
         if days := [datetime.date.fromisoformat(tags.date) for tags, _ in said if tags.date]:
             assert len(days) == len(said)
             assert (max(days) - min(days)).days <= 42
+
+
+def looking(side, eye, outcome="clear", day=None, **fields):
+    """A photograph that is filed as `eye`, and whose anatomy says `side`."""
+    photograph = shot(outcome, eye, day, **fields)
+    return replace(photograph, results=(replace(photograph.results[0], signs={"eye_seen": side}),))
+
+
+def test_an_eye_is_cleared_only_by_a_photograph_of_its_macula():
+    photographs = [shot("clear", "left"), shot("no macula", "right")]
+    (visit,) = find_visits(photographs)
+    assert visit.decision == Decision("retake", "right eye: the macula is out of view")
+    for second, kind in (("clear", "no_refer"), ("ill", "refer"), ("no macula", "retake")):
+        (visit,) = find_visits([*photographs, shot(second, "right")])
+        assert visit.decision.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "kind"),
+    [
+        (["left"], ["right"], "no_refer"),
+        (["right"], ["left"], "no_refer"),  # a mirrored export
+        ([None], ["left"], "no_refer"),
+        (["left"], ["left"], "retake"),
+        (["right", None], ["right"], "retake"),
+        (["left"], ["left", "right"], "no_refer"),
+    ],
+)
+def test_a_visit_is_not_cleared_if_both_eyes_look_like_one(left, right, kind):
+    photographs = [looking(side, "left") for side in left]
+    (visit,) = find_visits(photographs + [looking(side, "right") for side in right])
+    assert visit.decision.kind == kind
+    assert visit.owes_photographs == (kind == "retake")
+
+
+def test_one_eye_twice_still_refers_and_is_never_recalled_for_ever():
+    (visit,) = find_visits([looking("left", "left"), looking("left", "right", "urgent")])
+    assert visit.decision.urgent
+    assert "both eyes seem to show the left eye" in visit.decision.reason
+    twice = [looking("left", "left", day=0), *(looking("left", "right", day=d) for d in (0, 7))]
+    assert find_visits(twice)[0].decision.for_examination
+    checked = looking("left", "right", review=Review(label=0, decision=Decision("no_refer")))
+    assert find_visits([looking("left", "left"), checked])[0].decision.kind == "no_refer"

@@ -72,7 +72,13 @@ def grade(
         )
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
     used = ", ".join(grader.identity for grader in graders)
-    say(f"{counts or 'No files'} ({used}). Macular oedema is not assessed.")
+    summary = f"{counts or 'No files'} ({used})."
+    graded = [result for result in screening.results if result.status == "graded" and result.signs]
+    if not any(grader.lesions for grader in graders):
+        summary += " Macular oedema is not assessed."
+    elif unassessed := sum(result.oedema is None for result in graded):
+        summary += f" Macular oedema could not be assessed in {unassessed}."
+    say(summary)
     if statuses["unreadable"]:
         raise typer.Exit(1)
 

@@ -90,7 +90,9 @@ def train(
                 reporter=terminal,
             )
         show_measures(outliner.description.provenance.figures)
-        say(f"Wrote {outliner.identity} to {outliner.path}")
+        say(
+            f"Wrote {outliner.identity}. Use it with: retigrade grade PHOTOS --model {outliner.path}"
+        )
         return
     with Terminal() as terminal:
         model = training.train(

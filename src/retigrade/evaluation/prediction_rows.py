@@ -149,7 +149,7 @@ def _columns(path: Path, header: Sequence[str]) -> tuple[dict[str, int], dict[st
     """The place of each column by its role, and of each probability by its class."""
     places = find_roles(path, header, ("image", "patient", "eye", "date"))
     chances: dict[str, int] = {}
-    for name in ("status", "label", "decision", "urgent", "reason", "quality", "model"):
+    for name in ("status", "label", "decision", "urgent", "reason", "quality", "model", "eye_seen"):
         found = columns_named(header, name)
         if (place := only_column(path, header, found, name, "Keep one of them.")) is not None:
             places[name] = place
@@ -158,6 +158,8 @@ def _columns(path: Path, header: Sequence[str]) -> tuple[dict[str, int], dict[st
             key = "refer" if match[1].casefold() == "refer" else match[1]
             if chances.setdefault(key, place) != place:
                 raise RetigradeError(f"{path} has two columns '{cell}'. Keep one of them.")
+    if "eye_seen" in places:  # then it is a lesion model's column, and no class's
+        chances.pop("oedema", None)
     for role in ("image", "status", "label", "decision"):
         if role not in places:
             raise missing_column(path, header, ["path" if role == "image" else role], _NEEDED)
@@ -202,6 +204,7 @@ def _result(
         urgent=_FLAGS.get(cells.get("urgent", "").casefold()),
         model=cells.get("model", ""),
         date=date,
+        signs={"eye_seen": parse_eye(cells["eye_seen"])} if "eye_seen" in cells else {},
     )
 
 

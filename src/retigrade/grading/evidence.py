@@ -34,6 +34,14 @@ def evidence_map(
     return np.rint(255 * p_refer**2 * heat / max(heat.max(), 1e-30)).astype(np.uint8)
 
 
+def lesion_map(retina: Retina, probability: np.ndarray) -> np.ndarray:
+    """(H, W) uint8 in the photograph's frame, as fine as the network's map or the photograph."""
+    shape = np.array(retina.photo.shape[1::-1])
+    zoom = min(1, len(probability) / retina.field.diameter)
+    width, height = np.rint(shape * zoom).astype(int)
+    return np.rint(255 * retina.uncrop(probability, width, height)).astype(np.uint8)
+
+
 def _class_evidence(class_map: np.ndarray, probabilities: np.ndarray, task: Task) -> np.ndarray:
     """How far each cell lifts the log odds of a referral above what the average cell does."""
     if class_map[0].size == 1:

@@ -1,7 +1,7 @@
 """The decision for one eye, from all its photographs of a visit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from retigrade.grading.photograph import Photograph
 from retigrade.grading.policy import Decision
@@ -15,6 +15,7 @@ class Eye:
     decision: Decision
     seen: bool  # nothing more is asked of it: it was graded, or it is absent
     absent: bool = False
+    mistaken: bool = False  # its photographs show the other eye
 
     @property
     def failed_on(self) -> set[str | None]:
@@ -25,8 +26,12 @@ class Eye:
 
 
 def decide_eye(photographs: Sequence[Photograph], absent: bool = False) -> Eye:
-    """Any referral stands. One sound photograph clears, unless a grader has asked for another."""
-    sound = [each for each in photographs if each.graded and not each.doubt]
+    """Any referral stands. One sound photograph clears, unless a grader has asked for another.
+
+    One that was graded and still needs a retake, as without the macula, is not sound.
+    """
+    graded = [each for each in photographs if each.graded and not each.doubt]
+    sound = [each for each in graded if each.review or each.decision.kind != "retake"]
     counted = tuple(each for each in photographs if not (sound and each.decision.provisional))
     asked = [each for each in counted if awaits_retake(each, sound)]
     seen = bool(sound) and not asked
@@ -41,6 +46,26 @@ def decide_eye(photographs: Sequence[Photograph], absent: bool = False) -> Eye:
     if failed or counted:
         return Eye(counted, (failed or counted)[-1].decision, seen)
     return Eye((), Decision("incomplete"), seen)
+
+
+def unless_one_side(eyes: Mapping[str, Eye]) -> dict[str, Eye]:
+    """Where the anatomy says that both are the same eye, the other has not been seen.
+
+    Two eyes that are both the wrong way round are a mirrored export, and both have been seen.
+    """
+    shown = [{each.eye_seen for each in eyes[side].photographs} - {None} for side in SIDES]
+    if shown[0] != shown[1] or len(shown[0]) != 1:
+        return dict(eyes)
+    (side,) = shown[0]
+    (other,) = set(SIDES) - {side}
+    eye = eyes[other]
+    if not eye.seen or any(each.review and each.graded for each in eye.photographs):
+        return dict(eyes)
+    reason = f"the photographs of both eyes seem to show the {side} eye"
+    decision = Decision("retake", reason)
+    if eye.decision.kind == "refer":
+        decision = replace(eye.decision, reason=f"{eye.decision.reason}; {reason}")
+    return {**eyes, other: replace(eye, decision=decision, seen=False, mistaken=True)}
 
 
 def awaits_retake(photograph: Photograph, sound: Sequence[Photograph]) -> bool:

@@ -9,12 +9,13 @@ import numpy as np
 from retigrade.errors import RetigradeError, UnreadablePhotoError
 from retigrade.grading.evidence import evidence_map
 from retigrade.grading.gate import Gate
+from retigrade.grading.lesion_model import LesionModel
 from retigrade.grading.model import Model
 from retigrade.grading.overlap import overlapped
 from retigrade.grading.pipeline import Photo, Pipeline, cropped
 from retigrade.grading.result import Result
 from retigrade.grading.runtime import Outputs
-from retigrade.models import open_model
+from retigrade.models import RETINOPATHY, LesionFolder, ModelFolder, open_any_model, open_model
 from retigrade.photos import find_files, read_tags
 from retigrade.retina import Crop, NoFieldOfViewError, Retina
 
@@ -85,9 +86,18 @@ def load(
 def load_all(
     models: Sequence[str | Path] | None, *, gate: bool = True, min_quality: float | None = None
 ) -> list[Grader]:
-    """The models of `--model`, or without any `dr`, behind one gate."""
+    """The models of `--model`, or without any `dr`, behind one gate.
+
+    A lesion model among them goes with the first grader of retinopathy, or else with the first.
+    """
     if min_quality is not None and not gate:
         raise RetigradeError("--min-quality moves the gate that --no-gate removes. Give one.")
-    folders = {(f := open_model(model)).identity: f for model in models or ["dr"]}
+    opened = {(f := open_any_model(model)).identity: f for model in models or ()}.values()
+    folders = [folder for folder in opened if isinstance(folder, ModelFolder)] or [open_model("dr")]
+    outliners = [folder for folder in opened if isinstance(folder, LesionFolder)]
+    if len(outliners) > 1:
+        raise RetigradeError("Several lesion models would fill the same columns. Name one.")
+    lesions = LesionModel(outliners[0]) if outliners else None
+    host = min(folders, key=lambda folder: folder.description.task.classes != RETINOPATHY.classes)
     shared = Gate(open_model("gate"), min_quality) if gate else None
-    return [Grader(folder, shared) for folder in folders.values()]
+    return [Grader(folder, shared, lesions if folder is host else None) for folder in folders]

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from retigrade.grading.anatomy import Anatomy, Landmarks, anatomy_of, landmarks_of
-from retigrade.grading.outlines import Outline, find_outlines
+from retigrade.grading.outlines import Outline, Signs, find_outlines, signs_of
 from retigrade.grading.runtime import open_session
-from retigrade.models import GRAPH_FILE
+from retigrade.models import GRAPH_FILE, LesionFolder
 from retigrade.models.lesions import LANDMARKS_FILE
 from retigrade.retina import Crop, Retina
 from retigrade.retina.frame import Frame
@@ -57,3 +57,12 @@ class LesionNetworks:
         image = overview(crop, self._landmarks.get_inputs()[0].shape[-1]).transpose(2, 0, 1)
         pair = np.stack([image, image[..., ::-1]])
         return landmarks_of(*self._landmarks.run(None, {"image": pair}))
+
+
+class LesionModel(LesionNetworks):
+    def __init__(self, folder: LesionFolder) -> None:
+        super().__init__(folder.path, folder.has_landmarks)
+        self.folder = folder
+
+    def signs(self, look: Look) -> Signs:
+        return signs_of(look.outlines, look.anatomy, self.folder.description.counting)

@@ -10,6 +10,8 @@ from retigrade.errors import RetigradeError
 from retigrade.grading.decisions import calibrated, decide, spelt_label
 from retigrade.grading.findings import Findings
 from retigrade.grading.gate import Gate, Verdict, is_gate
+from retigrade.grading.lesion_model import LesionModel
+from retigrade.grading.outlines import Signs
 from retigrade.grading.policy import decide_findings, needs_look_without_detail
 from retigrade.grading.result import Result
 from retigrade.grading.runtime import Outputs, Runtime
@@ -22,14 +24,21 @@ _BLURS = (0.01, 0.025)
 
 
 class Model:
-    def __init__(self, folder: ModelFolder, gate: Gate | None = None) -> None:
+    def __init__(
+        self, folder: ModelFolder, gate: Gate | None = None, lesions: LesionModel | None = None
+    ) -> None:
         if is_gate(folder):
             raise RetigradeError(
                 f"{folder.identity} is the quality gate, which grades no disease. It runs before "
                 "any other model, and fills the quality column."
             )
-        self.folder, self.gate = folder, gate
+        self.folder, self.gate, self.lesions = folder, gate, lesions
         description = folder.description
+        if lesions and "oedema" in description.task.columns:
+            raise RetigradeError(
+                f"{folder.identity} and {lesions.folder.identity} both have a column p_oedema. "
+                "Leave one out, or add --model dr for the lesions to go with."
+            )
         self.runtime = Runtime(folder.path / GRAPH_FILE, description.preprocessing)
         expected = (description.preprocessing.size, len(description.task.classes))
         if (self.runtime.size, self.runtime.classes) != expected:
@@ -37,10 +46,13 @@ class Model:
                 f"{folder.path / DESCRIPTION_FILE} gives a size or classes that {GRAPH_FILE} "
                 "does not have. Undo the edit, or copy the whole model folder again."
             )
-        self.identity = folder.identity + _gate_setting(gate)  # the `model` column
+        # The `model` column.
+        self.identity = folder.identity + _lesion_setting(lesions) + _gate_setting(gate)
         deciding = [self.identity, folder.checksum, version("retigrade")]
         if gate:
             deciding.append(gate.folder.checksum)
+        if lesions:
+            deciding.append(lesions.folder.checksum)
         # A stored row holds for as long as this is the same.
         self.settings = hashlib.sha256(" ".join(deciding).encode()).hexdigest()
 
@@ -61,6 +73,8 @@ class Model:
         return findings
 
     def result(self, path: str | None, findings: Findings) -> Result:
+        if self.lesions and findings.signs is None:
+            findings = replace(findings, signs=Signs())
         return result_of(path, findings, self.folder.description, self.identity)
 
 
@@ -77,9 +91,12 @@ def result_of(path: str | None, findings: Findings, described: Description, mode
         decision=None if verdict.status == "skipped" else decision.kind,
         model=model,
         provisional=decision.provisional,
+        signs=Signs().columns() if findings.signs else {},
     )
-    if findings.probabilities is None or decision.kind == "retake":
+    if findings.probabilities is None or (verdict.status != "graded" and decision.kind != "refer"):
         return result
+    if findings.signs:
+        result = replace(result, signs=findings.signs.columns())
     decided = decide(findings.probabilities[None], task, described.thresholds)
     result = replace(result, p_refer=float(decided.p_refer[0]), urgent=decision.urgent)
     if verdict.status != "graded":
@@ -89,6 +106,10 @@ def result_of(path: str | None, findings: Findings, described: Description, mode
         label=spelt_label(decided.labels[0], task),
         probabilities={key: float(findings.probabilities[i]) for key, i in task.columns.items()},
     )
+
+
+def _lesion_setting(lesions: LesionModel | None) -> str:
+    return f"+{lesions.folder.identity.replace('@', '-')}" if lesions else ""
 
 
 def _gate_setting(gate: Gate | None) -> str:

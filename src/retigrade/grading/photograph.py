@@ -56,6 +56,11 @@ class Photograph:
         return next((result.fingerprint for result in self.results if result.fingerprint), None)
 
     @property
+    def eye_seen(self) -> str | None:
+        """The side that the anatomy shows, whatever the tags say."""
+        return next(filter(None, (result.signs.get("eye_seen") for result in self.results)), None)
+
+    @property
     def known_date(self) -> str | None:
         return None if self.date_guessed else self.tags.date
 

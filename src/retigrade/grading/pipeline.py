@@ -15,7 +15,7 @@ from retigrade.grading.gate import Gate, Verdict
 from retigrade.grading.model import Model
 from retigrade.grading.result import Result, Status
 from retigrade.grading.runtime import Outputs
-from retigrade.photos import from_array, is_picture
+from retigrade.photos import from_array, is_picture, shown_size
 from retigrade.retina import Crop, NoFieldOfViewError, Retina, find_retina, fingerprint, read_retina
 
 Photo = str | os.PathLike[str] | np.ndarray
@@ -34,6 +34,7 @@ class Reading:
     retina: Retina | None = None
     crop: Crop | None = None
     outputs: Outputs | None = None  # of a batch of one
+    lesion_maps: np.ndarray | None = None  # (kinds, S, S), in the frame of a crop
 
     @property
     def logits(self) -> np.ndarray | None:
@@ -52,6 +53,8 @@ class Pipeline:
         self._gates = {_key(model.gate): model.gate for model in self.models if model.gate}
         self._sizes = {model.runtime.size for model in self.models}
         self._sizes |= {gate.size for gate in self._gates.values()}
+        lesions = [model.lesions for model in self.models if model.lesions]
+        self._shortest_side = max((each.shortest_side for each in lesions), default=0)
 
     def grade(self, photo: Photo, change: Change | None = None) -> tuple[Result, ...]:
         """What the pixels alone say, for each model."""
@@ -72,7 +75,11 @@ class Pipeline:
         if path is not None and not is_picture(Path(path)):
             return _unseen(models, path, "skipped", "the file is not a picture")
         try:
-            retina, crops = cropped(photo, sorted(self._sizes))
+            retina, crops = cropped(photo, sorted(self._sizes), self._shortest_side)
+            fine = {m.lesions.size: retina.crop(m.lesions.size) for m in models if m.lesions}
+            size = retina.photo.shape[1], retina.photo.shape[0]
+            if fine and path is not None:
+                size = shown_size(Path(path), retina.photo)
         except NotFundusError as error:
             return _unseen(models, path, "not_fundus", str(error))
         except UnreadablePhotoError as error:
@@ -80,8 +87,9 @@ class Pipeline:
         except NoFieldOfViewError as error:
             return _unseen(models, path, "ungradable", str(error))
         mark = fingerprint(crops[min(crops)])
+        crops |= fine
         if change:
-            crops = {size: change(crop) for size, crop in crops.items()}
+            crops = {side: change(crop) for side, crop in crops.items()}
 
         @cache
         def verdict_of(key: tuple[str, float]) -> Verdict:
@@ -95,14 +103,20 @@ class Pipeline:
             if verdict.status != "not_fundus":
                 outputs = model.runtime.run([crop], evidence=evidence)
                 findings = model.findings(verdict, crop, outputs)
+            maps = None
+            if model.lesions and findings.probabilities is not None:
+                look = model.lesions.look(retina, crops[model.lesions.size], size)
+                findings, maps = replace(findings, signs=model.lesions.signs(look)), look.maps
             result = replace(model.result(path, findings), fingerprint=mark)
-            readings.append(Reading(result, findings, retina, crop, outputs))
+            readings.append(Reading(result, findings, retina, crop, outputs, maps))
         return readings
 
 
-def cropped(photo: str | np.ndarray, sizes: Sequence[int]) -> tuple[Retina, dict[int, Crop]]:
+def cropped(
+    photo: str | np.ndarray, sizes: Sequence[int], shortest_side: int = 0
+) -> tuple[Retina, dict[int, Crop]]:
     if isinstance(photo, str):
-        retina = read_retina(Path(photo), max(sizes))
+        retina = read_retina(Path(photo), max(sizes), shortest_side)
     else:
         retina = find_retina(from_array(photo))
     crops = {size: retina.crop(size) for size in sizes}

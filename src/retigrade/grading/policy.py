@@ -8,13 +8,19 @@ import numpy as np
 from retigrade.errors import RetigradeError
 from retigrade.grading.decisions import decide, spelt_label
 from retigrade.grading.findings import Findings
+from retigrade.grading.outlines import Signs
 from retigrade.grading.result import Kind
 from retigrade.models import Description, Task, Thresholds
+from retigrade.models.lesions import LESIONS
 
 KINDS: tuple[Kind, ...] = ("refer", "retake", "incomplete", "no_refer")  # the gravest first
 
 _PLAIN = 0.8  # a model that sees little hedges, which would pass a lower bar
 _GONE = 0.5
+_HIDDEN_MACULA = {
+    "out of view": "the macula is out of view; take a photograph that is centred on it",
+    "in shadow": "the macula is in shadow; let the pupil widen, and take it again",
+}
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,18 @@ def decide_findings(findings: Findings, described: Description) -> Decision:
     if findings.probabilities is None:
         return Decision("retake", verdict.reason)
     decision = _decide(findings.probabilities, task, described.thresholds, described.name)
+    signs = findings.signs or Signs()
     if verdict.status == "graded":
-        return decision
+        return _with_signs(decision, signs)
+    plain_oedema = (signs.p_oedema or 0) >= _PLAIN
     if decision.kind != "refer" or not _disease_shows(findings, task):
-        return Decision("retake", verdict.reason)
+        if not plain_oedema:
+            return Decision("retake", verdict.reason)
+        decision = Decision("no_refer")
+    decision = _with_signs(decision, signs)
     reason = f"{decision.reason}: disease shows, though {verdict.reason}"
-    return Decision("refer", reason, decision.urgent, provisional=task.kind != "ordinal")
+    provisional = task.kind != "ordinal" and not plain_oedema
+    return Decision("refer", reason, decision.urgent, provisional)
 
 
 def decide_label(label: int | str, task: Task) -> tuple[int | str, Decision]:
@@ -88,6 +100,27 @@ def _decide(probabilities: np.ndarray, task: Task, thresholds: Thresholds, by: s
     finding = in_words(spelt_label(decided.labels[0], task), task)
     reason = f"{finding or 'abnormal in a way that it has no name for'} ({by})"
     return Decision("refer", reason, bool(decided.urgent[0]))
+
+
+def _with_signs(decision: Decision, signs: Signs) -> Decision:
+    """Disease in view refers, whatever is hidden. Without any, the macula must be in view."""
+    if decision.kind == "refer" or signs.oedema == 2:
+        reasons = [decision.reason, *_lesions_in_words(signs)]
+        return Decision("refer", "; ".join(filter(None, reasons)), decision.urgent)
+    if signs.anatomy and signs.anatomy.macula in _HIDDEN_MACULA:
+        return Decision("retake", _HIDDEN_MACULA[signs.anatomy.macula])
+    return decision
+
+
+def _lesions_in_words(signs: Signs) -> list[str]:
+    words = []
+    for name, count in zip(LESIONS, signs.counts, strict=True):
+        if count:
+            plural = name.replace("_", " ")
+            words.append(f"{count} {plural.removesuffix('s') if count == 1 else plural}")
+    if signs.oedema == 2:
+        words.append("hard exudates within a disc's diameter of the fovea")
+    return words
 
 
 def _disease_shows(findings: Findings, task: Task) -> bool:

@@ -1,7 +1,7 @@
 """One row of what `grade` writes. docs/grading.md explains each column."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from retigrade.photos import Tags
 
@@ -27,14 +27,17 @@ class Result:
     model: str
     date: str | None = None
     camera: str | None = None
+    signs: dict[str, Any] = field(default_factory=dict)  # a lesion model's columns, by name
 
     # These two are no columns. A visit's decision needs them.
     provisional: bool = field(default=False, repr=False)  # as in `Decision`
     fingerprint: str | None = field(default=None, repr=False)
 
-    def __getattr__(self, name: str) -> float | None:
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("p_") and name[2:] in self.probabilities:
             return self.probabilities[name[2:]]
+        if name in vars(self).get("signs", ()):
+            return self.signs[name]
         raise AttributeError(f"a result has no column '{name}'")
 
     @property
@@ -61,5 +64,6 @@ class Result:
             *("path", "patient", "eye", "status", "reason", "quality", "label"),
             *(f"p_{name}" for name in self.probabilities),
             *("p_refer", "decision", "urgent", "model", "date", "camera"),
+            *self.signs,
         )
         return {column: getattr(self, column) for column in columns}

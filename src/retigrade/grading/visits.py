@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
-from retigrade.grading.eyes import SIDES, Eye, awaits_retake, decide_eye
+from retigrade.grading.eyes import SIDES, Eye, awaits_retake, decide_eye, unless_one_side
 from retigrade.grading.photograph import Photograph
 from retigrade.grading.policy import Decision, gravest
 from retigrade.photos import Patient, lookalike_key, patients_of
@@ -137,15 +137,14 @@ def _visit(
         absent = {side for side in SIDES if previous.eyes[side].absent}
     if absent >= set(SIDES):  # one of the two records is a mistake
         absent = set()
-    eyes: dict[str | None, Eye] = {}
-    for side in (*SIDES, None):
-        own = [photograph for photograph in photographs if photograph.tags.eye == side]
-        if side:
-            before = previous.eyes[side] if previous else None
-            eye = decide_eye(own, side in absent)
-            eyes[side] = _unless_failed_twice(eye, before, photographs)
-        elif own:
-            eyes[side] = decide_eye(own)
+    own = {side: [p for p in photographs if p.tags.eye == side] for side in (*SIDES, None)}
+    pair = unless_one_side({side: decide_eye(own[side], side in absent) for side in SIDES})
+    eyes: dict[str | None, Eye] = {
+        side: _unless_failed_twice(eye, previous.eyes[side] if previous else None, photographs)
+        for side, eye in pair.items()
+    }
+    if own[None]:
+        eyes[None] = decide_eye(own[None])
     disputes = dict.fromkeys(each.dispute.reason for each in photographs if each.dispute)
     return Visit(patient, photographs[0].tags.date, tuple(photographs), eyes, tuple(disputes))
 
@@ -156,7 +155,7 @@ def _unless_failed_twice(eye: Eye, before: Eye | None, visit: Sequence[Photograp
         return eye
     if len(eye.failed_on) > 1 or (eye.failed_on and before and before.failed_on):
         reason = "it could not be graded on two days"
-    elif not eye.photographs and _came_twice(visit):
+    elif (eye.mistaken or not eye.photographs) and _came_twice(visit):
         reason = "it was not photographed on two days"
     else:
         return eye
