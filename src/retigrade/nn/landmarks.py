@@ -6,8 +6,9 @@ import timm
 from torch import Tensor, nn
 
 from retigrade.models.lesions import LANDMARKS
-from retigrade.nn.lesions import ENCODER, Rise, convolution
+from retigrade.nn.lesions import Rise, convolution
 
+LANDMARK_ENCODER = "mobilenetv3_large_100"
 _STAGES = 5
 _FINE, _COARSE = 40, 112  # the encoder's channels at strides 8 and 16
 _WIDTH = 48
@@ -22,7 +23,7 @@ class LandmarkNetwork(nn.Module):
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        donor: Any = timm.create_model(ENCODER, pretrained=pretrained)
+        donor: Any = timm.create_model(LANDMARK_ENCODER, pretrained=pretrained)
         self.early = nn.Sequential(donor.conv_stem, donor.bn1, *donor.blocks[:3])
         self.late = donor.blocks[3:_STAGES]
         # A fovea in shadow or under exudates is found from the disc and the arcades, far away.

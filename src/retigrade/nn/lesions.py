@@ -1,7 +1,6 @@
-"""The network that outlines lesions: a U-Net on the early stages of MobileNetV3.
+"""The network that outlines lesions: a U-Net on one block of each early stage of ResNet-18.
 
-It learns from small patches and then sees whole retinas, so every layer must be local. That is
-why the encoder's squeeze-and-excitation gates, which average over the picture, are taken out.
+It learns from small patches and then sees whole retinas, so every layer must be local.
 """
 
 from typing import Any
@@ -13,10 +12,10 @@ from torch.nn import functional
 
 from retigrade.models.lesions import LESIONS
 
-ENCODER = "mobilenetv3_large_100"
+LESION_ENCODER = "resnet18"
 STRIDE = 16
-_LEVELS = (16, 24, 40, 80)  # channels after each of the encoder's first stages
-_WIDTHS = (24, 48, 64)  # of the decoder, at strides 2, 4 and 8
+_LEVELS = (64, 64, 128, 256)  # the encoder's channels, at strides 2 to 16
+_WIDTHS = (32, 48, 64)  # of the decoder, at strides 2, 4 and 8
 _PRIOR = -5.0  # the logit at which training starts: nearly every pixel is healthy
 
 
@@ -34,7 +33,7 @@ class Rise(nn.Module):
     def __init__(self, coarse: int, fine: int, width: int) -> None:
         super().__init__()
         self.narrow = nn.Conv2d(coarse, width, 1, bias=False)
-        self.skip = convolution(fine, width)[:2]
+        self.skip = convolution(fine, width, 1)[:2]
         self.norm = nn.BatchNorm2d(width)
         self.merge = convolution(width, width)
 
@@ -51,16 +50,17 @@ class LesionNetwork(nn.Module):
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        donor: Any = timm.create_model(ENCODER, pretrained=pretrained)
-        self.stem = nn.Sequential(donor.conv_stem, donor.bn1)
-        self.stages = donor.blocks[: len(_LEVELS)]
-        for stage in self.stages:
-            for block in stage:
-                block.se = nn.Identity()
-        # A microaneurysm is a few pixels wide, so the last rise also gets the pixels themselves.
-        fine = (_LEVELS[0] + 3 * 4, *_LEVELS[1:-1])
+        donor: Any = timm.create_model(LESION_ENCODER, pretrained=pretrained)
+        self.stages = nn.ModuleList(
+            [
+                nn.Sequential(donor.conv1, donor.bn1, donor.act1),
+                nn.Sequential(donor.maxpool, donor.layer1[0]),
+                donor.layer2[0],
+                donor.layer3[0],
+            ]
+        )
         coarse = (*_WIDTHS[1:], _LEVELS[-1])
-        self.rises = nn.ModuleList(map(Rise, coarse, fine, _WIDTHS))
+        self.rises = nn.ModuleList(map(Rise, coarse, _LEVELS[:-1], _WIDTHS))
         self.head = nn.Conv2d(_WIDTHS[0], 4 * len(LESIONS), 3, padding=1)
         with torch.no_grad():
             # The four pixels of a cell start alike, or the maps would begin as a chequerboard.
@@ -68,12 +68,10 @@ class LesionNetwork(nn.Module):
             self.head.bias.fill_(_PRIOR)  # type: ignore[union-attr]
 
     def forward(self, image: Tensor) -> Tensor:
-        image = (image - 0.5) * 8
-        features, levels = self.stem(image), []
+        features, levels = (image - 0.5) * 8, []
         for stage in self.stages:
             features = stage(features)
             levels.append(features)
-        levels[0] = torch.cat([levels[0], functional.pixel_unshuffle(image, 2)], dim=1)
         for rise, level in reversed(list(zip(self.rises, levels[:-1], strict=True))):
             features = rise(features, level)
         return functional.pixel_shuffle(self.head(features), 2)

@@ -29,21 +29,20 @@ def lesion_loss(logits: Tensor, target: Tensor, known: Tensor) -> Tensor:
     Pixels reward large lesions. A cell goes by its strongest pixel, so a missed microaneurysm or
     a speck of a false alarm costs as much there as it does in a count. All are (B, kinds, H, W).
     """
-    entropy = functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+    entropy = functional.binary_cross_entropy_with_logits(logits, target, known.float())
     found, wanted = logits.sigmoid() * known, target * known
-    overlap, total = ((x.sum(dim=(0, 2, 3))) for x in (found * wanted, found + wanted))
+    overlap, total = (x.sum(dim=(0, 2, 3)) for x in (found * wanted, found + wanted))
     dice = 1 - (2 * overlap + _CELL) / (total + _CELL)
 
     def strongest(among: Tensor) -> Tensor:
-        return functional.max_pool2d(logits.masked_fill(~among, _NEVER), _CELL)
+        return functional.max_pool2d(logits.where(among, _NEVER), _CELL)
 
-    lesion = wanted >= 0.5
-    near = functional.max_pool2d(functional.max_pool2d(target, 4), 3, 1, 1)
+    near = functional.max_pool2d(functional.avg_pool2d(target, 4), 3, 1, 1)
     clear = known & (functional.interpolate(near, scale_factor=4.0) == 0)
-    has_lesion = functional.max_pool2d(wanted, _CELL) >= 0.5
-    misses = functional.softplus(-strongest(lesion)) * has_lesion
+    on_lesion = strongest(wanted >= 0.5)
+    misses = functional.softplus(-on_lesion) * (on_lesion > _NEVER)
     cells = misses + functional.softplus(strongest(clear))
-    return dice.mean() + _PIXEL_WEIGHT * (entropy * known).mean() + _CELL_WEIGHT * cells.mean()
+    return dice.mean() + _PIXEL_WEIGHT * entropy + _CELL_WEIGHT * cells.mean()
 
 
 class LesionStage(Stage):
@@ -62,7 +61,9 @@ class LesionStage(Stage):
 
     def loss(self, *batch: Tensor) -> Tensor:
         image, target, known = (layers.permute(0, 3, 1, 2) for layers in batch)
-        return lesion_loss(self.network(image).float(), target, known)
+        logits = self.network(image).float()
+        # With only four channels, pooling is faster where they come first.
+        return lesion_loss(logits.contiguous(), target.contiguous(), known.contiguous())
 
     def review(self, epoch: int) -> dict[str, float]:
         rng = np.random.default_rng((self.recipe.seed, epoch))

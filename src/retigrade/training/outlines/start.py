@@ -8,8 +8,8 @@ from retigrade.errors import RetigradeError
 from retigrade.models import GRAPH_FILE, LesionFolder
 from retigrade.models.lesions import LANDMARKS_FILE
 from retigrade.nn.backbones import weights_origin
-from retigrade.nn.landmarks import LandmarkNetwork
-from retigrade.nn.lesions import ENCODER, LesionNetwork
+from retigrade.nn.landmarks import LANDMARK_ENCODER, LandmarkNetwork
+from retigrade.nn.lesions import LESION_ENCODER, LesionNetwork
 from retigrade.training.outlines.recipe import OutlineRecipe
 from retigrade.training.weights import load_graph_weights
 
@@ -28,6 +28,7 @@ def start_networks(
     """A parent's landmark network is kept where the run has nothing to teach it."""
     torch.manual_seed(recipe.seed)
     inherits_landmarks = parent is not None and parent.has_landmarks
+    encoders = " and ".join(map(weights_origin, (LESION_ENCODER, LANDMARK_ENCODER)))
     try:
         lesions = LesionNetwork(recipe.pretrained and not parent and not resuming)
         landmarks = None
@@ -37,11 +38,11 @@ def start_networks(
             )
     except Exception as error:  # the hub's errors share no narrower base
         raise RetigradeError(
-            f"The weights of {weights_origin(ENCODER)} cannot be downloaded: {error}\nConnect to "
+            f"The weights of {encoders} cannot be downloaded: {error}\nConnect to "
             "the internet, give --init, or set pretrained = false in a recipe."
         ) from error
     if parent is None:
-        origin = weights_origin(ENCODER) if recipe.pretrained else "random"
+        origin = encoders if recipe.pretrained else "random"
         return Start(lesions, landmarks, origin, None)
     load_graph_weights(lesions, parent.path / GRAPH_FILE)
     if landmarks and inherits_landmarks:
