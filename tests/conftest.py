@@ -75,7 +75,8 @@ def demo():
 
 @pytest.fixture(scope="session")
 def dr():
-    return retigrade.load("dr")
+    """The grader alone: drawn retinas have no anatomy for a lesion model to find."""
+    return retigrade.load("dr", lesions=False)
 
 
 @pytest.fixture(scope="session")
@@ -109,3 +110,11 @@ def run(once, clinic, quick_recipe):
     from retigrade.training import load_recipe, train
 
     return once("first", lambda folder: train(clinic, folder, recipe=load_recipe(quick_recipe)))
+
+
+@pytest.fixture(scope="session")
+def colours(once):
+    """The folder of a lesion model whose answers are known."""
+    from colour_lesions import write_model
+
+    return once("colours", write_model)

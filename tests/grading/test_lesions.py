@@ -1,28 +1,22 @@
-"""A lesion model in the pipeline. Its networks are written by hand, and see one colour each."""
+"""A lesion model in the pipeline."""
 
-import cv2
 import numpy as np
 import pydicom
 import pytest
-import torch
+from colour_lesions import DISC, FAR, FOVEA, NEAR, draw
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from synthetic import dicom_of, ellipse, read_csv, save, write_csv
-from torch import nn
+from synthetic import dicom_of, read_csv, save, write_csv
 
 import retigrade
-from retigrade.files import sha256
 from retigrade.grading import Findings, Verdict, load_all
 from retigrade.grading.anatomy import Anatomy
 from retigrade.grading.model import result_of
 from retigrade.grading.outlines import Signs
 from retigrade.models import open_model
-from retigrade.models.lesions import LESIONS, Counting, LesionDescription, LesionProvenance
-from retigrade.training.outlines.export import export
+from retigrade.models.lesions import LESIONS
 
-SIZE = 512
-DISC, FOVEA, NEAR, FAR = (0.76, 0.48), (0.48, 0.52), (0.45, 0.42), (0.33, 0.3)
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -34,53 +28,9 @@ TURNS = {
 }
 
 
-class RedIsExudate(nn.Module):
-    def forward(self, image):
-        red = 40 * (image[:, :1] - 0.75)
-        return torch.cat([red * 0 - 9, red * 0 - 9, red, red * 0 - 9], dim=1)
-
-
-class BlueIsDiscAndGreenIsFovea(nn.Module):
-    def forward(self, image):
-        levels = nn.functional.avg_pool2d(image[:, 1:].flip(1), 2)
-        columns = (10 * levels).flatten(2).softmax(dim=2).view_as(levels).sum(dim=2)
-        across = (columns * torch.arange(levels.shape[-1])).sum(dim=2)
-        return 4 * levels, 10 * (levels.amax(dim=(2, 3)) - 1.8), across[:, 0] - across[:, 1]
-
-
 @pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("colours")
-    image, pair = np.ones((1, 3, SIZE, SIZE), np.float32), np.ones((2, 3, 128, 128), np.float32)
-    export(RedIsExudate(), image, folder / "model.onnx", ["maps"])
-    outputs = ["places", "in_view", "right"]
-    export(BlueIsDiscAndGreenIsFovea(), pair, folder / "landmarks.onnx", outputs)
-    blank = dict.fromkeys(("software", "starting_weights", "terms"), "")
-    described = LesionDescription(
-        name="colours",
-        counting=Counting(lesions=(0.5, 0.5, 0.5, None)),
-        checksums={file.name: sha256(file) for file in folder.iterdir()},
-        provenance=LesionProvenance(
-            **blank, data={}, recipe={}, thresholds_from=(), figures=(), fingerprints={}
-        ),
-    )
-    (folder / "model.json").write_text(described.model_dump_json())
-    return folder
-
-
-@pytest.fixture(scope="module")
-def grader(model):
-    return retigrade.load(model, gate=False)
-
-
-def draw(width=800, exudates=()):
-    """A right eye, in a frame of 4 by 3."""
-    size = np.array([width, width * 3 // 4])
-    photo = np.full((size[1], width, 3), (130, 70, 40), np.uint8)
-    spots = [(DISC, 0.015, (130, 70, 160)), *((at, 0.006, (250, 70, 40)) for at in exudates)]
-    for at, radius, colour in [*spots, (FOVEA, 0.015, (130, 200, 40))]:
-        cv2.circle(photo, (at * size).astype(int).tolist(), round(radius * width), colour, -1)
-    return photo * ellipse(size[::-1], size / 2, (0.36 * width,) * 2)[..., None]
+def grader(colours):
+    return retigrade.load(colours, gate=False)
 
 
 @settings(max_examples=10)
@@ -129,12 +79,12 @@ def test_a_small_picture_has_landmarks_but_no_counts(grader):
     assert row.eye_seen == "right"
 
 
-def test_a_day_s_list_with_maps_is_kept_current_and_can_be_scored(model, cli, tmp_path):
+def test_a_day_s_list_with_maps_is_kept_current_and_can_be_scored(colours, cli, tmp_path):
     photos, maps, listed = tmp_path / "photos", tmp_path / "photos" / "maps", tmp_path / "list.csv"
     save(photos / "near.png", draw(exudates=[NEAR, FAR]))
     save(photos / "none.png", draw())
     (photos / "torn.png").write_bytes(b"\x89PNG\r\n\x1a\n")
-    command = ("grade", photos, "--model", model, "--no-gate", "--maps", maps, "-o", listed)
+    command = ("grade", photos, "--model", colours, "--no-gate", "--maps", maps, "-o", listed)
     cli(*command)
     near, none, torn = read_csv(listed)
     assert (near["decision"], near["oedema"], near["soft_exudates"]) == ("refer", "2", "")
@@ -157,9 +107,9 @@ def test_a_day_s_list_with_maps_is_kept_current_and_can_be_scored(model, cli, tm
     assert not list(maps.glob("near.*"))
 
 
-def test_it_goes_with_the_grader_of_retinopathy(model):
-    diseases, dr = load_all(["diseases", model, "dr"], gate=False)
-    assert (diseases.lesions, dr.lesions.folder.path) == (None, model)
+def test_it_goes_with_the_grader_of_retinopathy(colours):
+    diseases, dr = load_all(["diseases", colours, "dr"], gate=False)
+    assert (diseases.lesions, dr.lesions.folder.path) == (None, colours)
 
 
 HEALTHY, MODERATE = np.array([0.9, 0.1, 0, 0, 0]), np.array([0, 0, 1.0, 0, 0])

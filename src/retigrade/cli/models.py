@@ -11,7 +11,6 @@ from retigrade.cli.lesions import lesion_facts, show_measures
 from retigrade.cli.terminal import plain, show
 from retigrade.grading.gate import FAULTS, is_gate
 from retigrade.models import (
-    RETINOPATHY,
     Calibrated,
     Figures,
     LesionFolder,
@@ -99,8 +98,6 @@ def _classes(task: Task, thresholds: Thresholds) -> dict[str, str]:
     if task.kind == "ordinal":
         label = "the median grade, or the nearest to it that agrees with the decision"
         referred = f"grade {task.refer_from} or worse"
-        if task.classes == RETINOPATHY.classes:
-            referred += "; oedema is not assessed"
     if task.urgent_from is not None:
         urgent = f"grade {task.urgent_from} or worse has p >= {thresholds.urgent:g}; it refers too"
     if task.urgent_from is not None and task.urgent_from <= task.refer_from:

@@ -90,9 +90,8 @@ def train(
                 reporter=terminal,
             )
         show_measures(outliner.description.provenance.figures)
-        say(
-            f"Wrote {outliner.identity}. Use it with: retigrade grade PHOTOS --model {outliner.path}"
-        )
+        command = f"retigrade grade PHOTOS --model {outliner.path}"
+        say(f"Wrote {outliner.identity}. Use it with: {command}")
         return
     with Terminal() as terminal:
         model = training.train(

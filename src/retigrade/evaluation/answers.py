@@ -31,9 +31,11 @@ class Answers:
         return [row.photograph.results[0] for row in self.found]
 
 
-def load_models(names: ModelNames, gate: bool, min_quality: float | None) -> dict[str, Grader]:
+def load_models(
+    names: ModelNames, gate: bool, min_quality: float | None, lesions: bool
+) -> dict[str, Grader]:
     listed = [names] if isinstance(names, str | Path) else names
-    graders = load_all(listed, gate=gate, min_quality=min_quality)
+    graders = load_all(listed, gate=gate, min_quality=min_quality, lesions=lesions)
     return {grader.folder.identity: grader for grader in graders}
 
 
@@ -77,8 +79,10 @@ def look_up(file: PredictionFile, models: Sequence[str], sample: Sample) -> Answ
 def predictions_from(answers: Answers, labels: Task) -> Predictions:
     """On the scale of the labels. The decision is all the models', the rest the scored one's."""
     photos, results, model = answers.found, answers.results, answers.task
-    graded = np.array([row.photograph.graded for row in photos])
-    refer = counts_as_referred([row.photograph.decision.kind for row in photos], graded)
+    kinds = np.array([row.photograph.decision.kind for row in photos])
+    # A photograph without the macula has a grade, and still settles nothing.
+    graded = np.array([row.photograph.graded for row in photos]) & (kinds != "retake")
+    refer = counts_as_referred(kinds.tolist(), graded)
     p_refer = np.where(graded, np.array([result.p_refer for result in results], float), np.nan)
     rows = [[result.probabilities.get(key) for key in model.keys] for result in results]
     probabilities = np.where(graded[:, None], np.array(rows, float), np.nan)

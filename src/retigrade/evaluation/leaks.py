@@ -80,16 +80,15 @@ def of_models(
     places = [i for i, row in enumerate(rows) if row.fingerprints]
     why: dict[int, str] = {}
     seen: dict[str, set[int]] = {}
-    for grader in graders:
-        model = grader.folder.identity
-        prints = [rows[i].fingerprints[model] for i in places]
-        for use, known in grader.folder.description.provenance.fingerprints.items():
+    for grader, folder in ((each, folder) for each in graders for folder in each.folders):
+        prints = [rows[i].fingerprints[grader.folder.identity] for i in places]
+        for use, known in folder.description.provenance.fingerprints.items():
             copies = zip(places, find_copies(prints, known), strict=True)
             matches = [i for i, alike in copies if len(alike)]
             seen.setdefault(use, set()).update(matches)
             if not matches:
                 continue
-            did = f"{model} {_SEEN_AS.get(use, 'has seen')}"
+            did = f"{folder.identity} {_SEEN_AS.get(use, 'has seen')}"
             count = f"{len(matches)} of these {len(rows)} photographs, or on likely copies of them."
             if use in allowed:
                 names = listing([rows[i].example.name for i in matches], 5)

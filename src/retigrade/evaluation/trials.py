@@ -146,7 +146,11 @@ def _levels(sample: Sample, design: Design) -> Levels:
 def _rule_of(grader: Grader) -> str:
     described = grader.folder.description
     rule = f"{referral_rule(described.task)}, when p_refer >= {described.thresholds.refer:.4g}"
-    return f"{rule} or a finding reaches its threshold" if described.task.multilabel else rule
+    if described.task.multilabel:
+        rule += " or a finding reaches its threshold"
+    if grader.lesions and grader.lesions.folder.has_landmarks:
+        rule += f"; or a risk of oedema of 2, by {grader.lesions.folder.identity}"
+    return rule
 
 
 def _of_models(graders: Sequence[Grader]) -> Origin:

@@ -31,7 +31,7 @@ def decide_eye(photographs: Sequence[Photograph], absent: bool = False) -> Eye:
     One that was graded and still needs a retake, as without the macula, is not sound.
     """
     graded = [each for each in photographs if each.graded and not each.doubt]
-    sound = [each for each in graded if each.review or each.decision.kind != "retake"]
+    sound = [each for each in graded if each.decision.kind != "retake"]
     counted = tuple(each for each in photographs if not (sound and each.decision.provisional))
     asked = [each for each in counted if awaits_retake(each, sound)]
     seen = bool(sound) and not asked
@@ -59,7 +59,7 @@ def unless_one_side(eyes: Mapping[str, Eye]) -> dict[str, Eye]:
     (side,) = shown[0]
     (other,) = set(SIDES) - {side}
     eye = eyes[other]
-    if not eye.seen or any(each.review and each.graded for each in eye.photographs):
+    if not eye.seen:
         return dict(eyes)
     reason = f"the photographs of both eyes seem to show the {side} eye"
     decision = Decision("retake", reason)

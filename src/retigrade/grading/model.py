@@ -46,6 +46,7 @@ class Model:
                 f"{folder.path / DESCRIPTION_FILE} gives a size or classes that {GRAPH_FILE} "
                 "does not have. Undo the edit, or copy the whole model folder again."
             )
+        self.folders = (folder, lesions.folder) if lesions else (folder,)
         # The `model` column.
         self.identity = folder.identity + _lesion_setting(lesions) + _gate_setting(gate)
         deciding = [self.identity, folder.checksum, version("retigrade")]

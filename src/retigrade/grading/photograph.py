@@ -37,6 +37,7 @@ class Photograph:
     date_guessed: bool = False  # then the date is only the day on which it reached a station
     arrival: int = 0  # its place in a record's order of events
     other_eye_absent: bool = False  # as a grader has recorded
+    side_checked: bool = False  # a grader has said which eye it shows
 
     @property
     def graded(self) -> bool:
@@ -57,7 +58,9 @@ class Photograph:
 
     @property
     def eye_seen(self) -> str | None:
-        """The side that the anatomy shows, whatever the tags say."""
+        """The side that the anatomy shows, whatever the tags say. A grader's word overrules it."""
+        if self.side_checked:
+            return self.tags.eye
         return next(filter(None, (result.signs.get("eye_seen") for result in self.results)), None)
 
     @property

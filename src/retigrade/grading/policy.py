@@ -17,6 +17,7 @@ KINDS: tuple[Kind, ...] = ("refer", "retake", "incomplete", "no_refer")  # the g
 
 _PLAIN = 0.8  # a model that sees little hedges, which would pass a lower bar
 _GONE = 0.5
+OEDEMA_SIGN = "hard exudates within a disc's diameter of the fovea"
 _HIDDEN_MACULA = {
     "out of view": "the macula is out of view; take a photograph that is centred on it",
     "in shadow": "the macula is in shadow; let the pupil widen, and take it again",
@@ -119,7 +120,7 @@ def _lesions_in_words(signs: Signs) -> list[str]:
             plural = name.replace("_", " ")
             words.append(f"{count} {plural.removesuffix('s') if count == 1 else plural}")
     if signs.oedema == 2:
-        words.append("hard exudates within a disc's diameter of the fovea")
+        words.append(OEDEMA_SIGN)
     return words
 
 

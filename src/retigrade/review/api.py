@@ -61,6 +61,7 @@ class Model(BaseModel):
     task: Task
     thresholds: Thresholds
     gate: QualityGate | None
+    lesions: str | None = Field(description="Its lesion model; without one, no oedema is assessed")
     terms: str
 
 
@@ -145,5 +146,6 @@ def _described(model: LoadedModel) -> Model:
         task=described.task,
         thresholds=described.thresholds,
         gate=gate and QualityGate(model=gate.folder.identity, min_quality=gate.min_quality),
+        lesions=model.lesions.folder.identity if model.lesions else None,
         terms=described.provenance.terms,
     )

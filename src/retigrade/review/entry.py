@@ -26,7 +26,7 @@ class Review:
     reason: str | None = None
     ground: Ground | None = None
     refer: Literal["routine", "urgent"] | None = None  # asked for, whatever the label
-    overrule: bool = False  # the referrals of the other models
+    overrule: bool = False  # the referrals for oedema and by the other models
     note: str = ""
     blinded: bool = False
 
@@ -146,6 +146,7 @@ class Entry:
             arrival=self.arrival,
             date_guessed=self.date_guessed,
             other_eye_absent=self.other_eye_absent,
+            side_checked=self.named_by is not None,
         )
 
 

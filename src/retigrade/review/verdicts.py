@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, StrictInt, StringConstraints
 
 from retigrade.errors import RetigradeError
 from retigrade.grading import Decision, Photograph
-from retigrade.grading.policy import decide_label, gravest
+from retigrade.grading.policy import OEDEMA_SIGN, decide_label, gravest
 from retigrade.models import Task
 from retigrade.photos import Tags
 from retigrade.review.entry import Action, Entry, Ground, Review, Side
@@ -42,7 +42,7 @@ class Verdict(Change):
     action: Action
     label: StrictInt | str | None = None
     refer: Literal["routine", "urgent"] | None = None  # whatever the label, as for oedema
-    overrule: bool = False  # a label is on the first model's scale, and says nothing of the others
+    overrule: bool = False  # a label is on the first model's scale, and says nothing of the rest
     note: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)] = ""
 
 
@@ -112,8 +112,10 @@ def decided(review: Review, entry: Entry, task: Task) -> Review:
 
 
 def other_referrals(entry: Entry) -> list[Decision]:
-    """What the models after the first refer it for."""
+    """What it is referred for that a grade says nothing of: oedema, or another model's finding."""
     referring = tuple(result for result in entry.other_results if result.decision == "refer")
+    if entry.result.signs.get("oedema") == 2:
+        referring = (replace(entry.result, reason=OEDEMA_SIGN, urgent=False), *referring)
     return [Photograph(path="", tags=Tags(), results=referring).decision] if referring else []
 
 

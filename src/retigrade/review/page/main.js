@@ -38,8 +38,10 @@ async function route() {
   try {
     if (!scale) {
       const first = await get("/v1/model");
-      const names = (first.models ?? [first]).map((each) => each.model);
-      fill(document.querySelector("#model"), `Model ${names.join(", ")}`);
+      const models = first.models ?? [first];
+      const names = models.map((each) => each.model).join(", ");
+      const oedema = models.some((each) => each.lesions) ? "" : ". Macular oedema is not assessed.";
+      fill(document.querySelector("#model"), `Model ${names}${oedema}`);
       scale = scaleOf(first.task);
     }
     await view({ scale, signal, show, openNext }, id);

@@ -2,6 +2,8 @@
 
 import math
 import signal
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset, default_collate
 
+from retigrade.grading import overlapped
 from retigrade.reporter import Reporter
 from retigrade.tables import write_table
 from retigrade.training.fit import hardware, hushed
@@ -19,6 +22,24 @@ from retigrade.training.outlines.recipe import Schedule
 
 _WARMUP_SHARE = 0.02
 _DECAY_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class _Batches:
+    """Each is made while the network learns from the one before."""
+
+    examples: Dataset
+    schedule: Schedule
+
+    def __len__(self) -> int:
+        return self.schedule.steps
+
+    def __iter__(self) -> Iterator[list[Tensor]]:
+        return overlapped(self._batch, range(len(self)))
+
+    def _batch(self, step: int) -> list[Tensor]:
+        size = self.schedule.batch_size
+        return default_collate([self.examples[step * size + i] for i in range(size)])
 
 
 class Stage(LightningModule):
@@ -44,8 +65,8 @@ class Stage(LightningModule):
         """Renew `surveyed`, and return figures for the history."""
         raise NotImplementedError
 
-    def train_dataloader(self) -> DataLoader:
-        return DataLoader(self.examples(len(self.history)), self.schedule.batch_size)
+    def train_dataloader(self) -> _Batches:
+        return _Batches(self.examples(len(self.history)), self.schedule)
 
     def training_step(self, batch: list[Tensor]) -> Tensor:
         loss = self.loss(*batch)
