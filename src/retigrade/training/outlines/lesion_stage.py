@@ -12,7 +12,7 @@ from retigrade.models.lesions import LESIONS
 from retigrade.retina.illumination import even_light
 from retigrade.training.outlines.patches import Patches
 from retigrade.training.outlines.recipe import OutlineRecipe
-from retigrade.training.outlines.samples import Sample, balanced
+from retigrade.training.outlines.samples import Sample, by_detail
 from retigrade.training.outlines.sightings import Sighting, sightings
 from retigrade.training.outlines.stage import Stage
 
@@ -86,14 +86,14 @@ class LesionStage(Stage):
     def _choose(self, among: Sequence[bool], share: float, rng: np.random.Generator) -> list[int]:
         numbers = np.flatnonzero(among)
         if count := min(len(numbers), round(share * self.schedule.survey)):
-            chances = balanced([self.samples[i] for i in numbers])
+            chances = by_detail([self.samples[i] for i in numbers])
             return rng.choice(numbers, count, replace=False, p=chances).tolist()
         return []
 
     def _maps(self, sample: Sample) -> np.ndarray:
         crop = sample.cached.crop(self.recipe.size)
         image = torch.from_numpy(even_light(crop))[None].permute(0, 3, 1, 2).to(self.device)
-        return self.network(image)[0].sigmoid().contiguous().cpu().numpy() * crop.inside
+        return self.network(image)[0].float().sigmoid().contiguous().cpu().numpy() * crop.inside
 
     def _score(self) -> dict[str, float]:
         tallies = [

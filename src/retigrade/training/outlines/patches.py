@@ -9,7 +9,7 @@ from torch.utils.data import Dataset
 from retigrade.models.lesions import LESIONS
 from retigrade.training.outlines.patch import Patch, cut, degrade, graft, recolour
 from retigrade.training.outlines.recipe import OutlineRecipe
-from retigrade.training.outlines.samples import Sample, balanced
+from retigrade.training.outlines.samples import Sample, by_detail
 from retigrade.training.outlines.sightings import Sighting
 
 _KIND_CHANCES = np.array([0.3, 0.33, 0.22, 0.15])
@@ -24,7 +24,7 @@ class Patches(Dataset):
         self.samples, self.recipe, self.settings = samples, recipe, recipe.lesions
         self.outlined = [sample for sample in samples if sample.outlined]
         self.healthy = [sample for sample in samples if sample.photo.healthy]
-        self.healthy_chances = balanced(self.healthy)
+        self.healthy_chances = by_detail(self.healthy)
         self.points = [_lesion_points(sample.read_masks()) for sample in self.outlined]
         counts = np.array([[len(points) for points in kinds] for kinds in self.points])
         weights = np.sqrt(counts)

@@ -111,3 +111,9 @@ def balanced(samples: Sequence[Sample]) -> np.ndarray:
     sizes = Counter(sample.source for sample in samples)
     weights = np.array([sizes[sample.source] ** -0.5 for sample in samples])
     return weights / weights.sum()
+
+
+def by_detail(samples: Sequence[Sample]) -> np.ndarray:
+    """As `balanced`, but a small picture counts less, as it holds few of the fine false alarms."""
+    weights = balanced(samples) * [sample.cached.side**1.5 for sample in samples]
+    return weights / weights.sum()

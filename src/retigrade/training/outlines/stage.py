@@ -75,7 +75,7 @@ class Stage(LightningModule):
 
     def on_train_epoch_end(self) -> None:
         self.network.eval()
-        with torch.no_grad():
+        with torch.no_grad(), self.trainer.precision_plugin.forward_context():
             figures = self.review(len(self.history))
         self.network.train()
         loss = math.fsum(self._losses) / len(self._losses)
