@@ -16,7 +16,7 @@ from retigrade.training.outlines.views import Views
 
 _SPREAD = 0.7  # of a landmark's target, in cells
 _DISC_RADIUS = 0.078  # as a share of a 45 to 50 degree field
-_MOST_SCORED = 300
+_MOST_SCORED = 100
 # What a pair of landmarks must meet before the network is taught its own answer.
 _SURE = 0.7
 _MIRROR_TOLERANCE = 0.03
@@ -44,6 +44,7 @@ def landmark_loss(
 
 class LandmarkStage(Stage):
     title = "landmarks"
+    mixed_precision = False  # a CPU trains depthwise convolutions slower at 16 bits
 
     def __init__(self, network: nn.Module, samples: Sequence[Sample], recipe: OutlineRecipe):
         super().__init__(network, recipe.landmarks)

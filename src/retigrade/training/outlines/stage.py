@@ -46,6 +46,7 @@ class Stage(LightningModule):
     """Trains one network. After each epoch it is scored, and looks through more photographs."""
 
     title: str
+    mixed_precision = True
 
     def __init__(self, network: nn.Module, schedule: Schedule) -> None:
         super().__init__()
@@ -129,7 +130,7 @@ def fit(stage: Stage, folder: Path, reporter: Reporter) -> None:
     checkpoint = folder / f"{stage.title}.ckpt"
     with hushed("lightning.pytorch", "lightning.fabric"):
         trainer = Trainer(
-            **hardware(),
+            **hardware(stage.mixed_precision),
             devices=1,
             plugins=[LightningEnvironment()],  # one process, also within a cluster's job
             max_epochs=stage.schedule.epochs,
