@@ -22,6 +22,7 @@ _PLACED = 0.5  # the probability near a point, from which it is relied on
 _CENTRAL = 0.25  # of the field's width, from its centre
 _SHADOW = 0.25  # of the light in the retina's brighter parts
 _BLACK = 12  # grey levels
+_LIGHT_SIDE = 128
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,9 @@ def _macula(landmarks: Landmarks, crop: Crop) -> Macula:
 
 def light_at(crop: Crop, point: np.ndarray, radius: float) -> tuple[float, float]:
     """The grey level around a point, and that of the retina's brighter parts."""
-    steps = (np.arange(len(crop.inside)) + 0.5) / len(crop.inside)
-    near = crop.inside & (np.hypot(steps - point[0], steps[:, None] - point[1]) <= radius)
-    levels = crop.pixels.max(axis=2)
+    stride = max(1, len(crop.inside) // _LIGHT_SIDE)
+    inside, levels = crop.inside[::stride, ::stride], crop.pixels[::stride, ::stride].max(axis=2)
+    steps = (np.arange(len(inside)) + 0.5) / len(inside)
+    near = inside & (np.hypot(steps - point[0], steps[:, None] - point[1]) <= radius)
     around = float(np.median(levels[near])) if near.any() else 0.0
-    return around, float(np.percentile(levels[crop.inside], 75))
+    return around, float(np.percentile(levels[inside], 75))

@@ -1,0 +1,49 @@
+"""What the lesion model changes at a clinic that diagnosed oedema: `dr` without it, and with it.
+
+    python benchmarks/oedema_referrals.py MEXICO SPLIT [LESION_MODEL]
+
+MEXICO has `images`, and a `labels.csv` with `oedema`, `retinopathy`, `patient`, `eye` and `split`.
+"""
+
+import csv
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from retigrade.cli.estimates import with_interval
+from retigrade.evaluation.bootstrap import share
+from retigrade.grading import Pipeline, load_all, overlapped
+from retigrade.grading.policy import decide_findings
+
+
+def main(folder: str, split: str, *lesion_model: str) -> None:
+    with Path(folder, "labels.csv").open(newline="", encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["split"] == split]
+    oedema = [row for row in rows if row["oedema"] == "1"]
+    healthy = [row for row in rows if (row["oedema"], row["retinopathy"]) == ("0", "none")]
+    (grader,) = load_all(["dr", *lesion_model])
+    pipeline = Pipeline([grader])
+
+    def decisions(row):
+        findings = pipeline.read(Path(folder, "images", row["image"]))[0].findings
+        both = (replace(findings, signs=None), findings)
+        return [decide_findings(each, grader.folder.description).kind for each in both]
+
+    for name, own, kinds in (
+        ("with oedema", oedema, [["no_refer"]]),
+        ("of healthy eyes", healthy, [["refer", "retake"], ["refer"], ["retake"]]),
+    ):
+        before, after = np.array(list(overlapped(decisions, own))).T
+        groups = np.unique([row["group"] for row in own], return_inverse=True)[1]
+        for kind in kinds:
+            print(f"Of {len(own)} photographs {name}, {' or '.join(kind)}:")
+            for when, decided in (("before", before), ("after", after)):
+                hits = np.isin(decided, kind)
+                estimate = share(hits, np.ones(len(own), bool), groups)
+                print(f"  {when}: {hits.sum()}, {with_interval(estimate)}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
