@@ -75,8 +75,7 @@ def demo():
 
 @pytest.fixture(scope="session")
 def dr():
-    """The grader alone: drawn retinas have no anatomy for a lesion model to find."""
-    return retigrade.load("dr", lesions=False)
+    return retigrade.load("dr")
 
 
 @pytest.fixture(scope="session")
