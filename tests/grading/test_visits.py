@@ -362,5 +362,10 @@ def test_one_eye_twice_still_refers_and_is_never_recalled_for_ever():
     assert "both eyes seem to show the left eye" in visit.decision.reason
     twice = [looking("left", "left", day=0), *(looking("left", "right", day=d) for d in (0, 7))]
     assert find_visits(twice)[0].decision.for_examination
-    checked = looking("left", "right", review=Review(label=0, decision=Decision("no_refer")))
-    assert find_visits([looking("left", "left"), checked])[0].decision.kind == "no_refer"
+
+
+@pytest.mark.parametrize(("side_checked", "kind"), [(False, "retake"), (True, "no_refer")])
+def test_only_a_grader_s_word_on_the_side_overrules_the_anatomy(side_checked, kind):
+    graded = Review(label=0, decision=Decision("no_refer"))
+    second = looking("left", "right", review=graded, side_checked=side_checked)
+    assert find_visits([looking("left", "left"), second])[0].decision.kind == kind

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit
 
+from retigrade.grading.decisions import sigmoid
 from retigrade.models.lesions import DISC, FOVEA
 from retigrade.retina import Crop
 from retigrade.retina.frame import Frame
@@ -55,8 +55,8 @@ class Anatomy:
 def landmarks_of(places: np.ndarray, in_view: np.ndarray, right: np.ndarray) -> Landmarks:
     """From the network's logits for a crop and for its mirror image."""
     points, placed = zip(*map(locate, (places[0] + places[1, ..., ::-1]) / 2), strict=True)
-    side = float(expit((right[0] - right[1]) / 2))
-    return Landmarks(np.array(points), np.array(placed), expit(in_view.mean(axis=0)), side)
+    side = float(sigmoid((right[0] - right[1]) / 2))
+    return Landmarks(np.array(points), np.array(placed), sigmoid(in_view.mean(axis=0)), side)
 
 
 def anatomy_of(landmarks: Landmarks, crop: Crop, frame: Frame, size: tuple[int, int]) -> Anatomy:

@@ -17,11 +17,16 @@ class Decisions:
     urgent: np.ndarray
 
 
+def sigmoid(logits: np.ndarray | float) -> np.ndarray:
+    """Without SciPy, whose import would slow every start."""
+    return np.exp(-np.logaddexp(0, -logits))
+
+
 def calibrated(logits: np.ndarray, task: Task, calibration: Calibration) -> np.ndarray:
     """(N, classes) logits to probabilities."""
     scores = logits.astype(np.float64) / calibration.temperature + calibration.offsets
     if task.multilabel:
-        return np.exp(-np.logaddexp(0, -scores))
+        return sigmoid(scores)
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     probabilities = odds / odds.sum(axis=1, keepdims=True)
     for weights in calibration.reweightings:

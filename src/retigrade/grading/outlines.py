@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.special import expit, logit
 
 from retigrade.grading.anatomy import Anatomy, Landmarks
+from retigrade.grading.decisions import sigmoid
 from retigrade.models.lesions import (
     FOVEA,
     HARD_EXUDATES,
@@ -80,7 +80,8 @@ def strongest(outlines: Sequence[Outline], kind: int, within: float = np.inf) ->
 def oedema_margin(outlines: Sequence[Outline], threshold: float) -> float:
     """How far the exudates within a disc's diameter of the fovea pass a threshold, in logits."""
     both = np.clip([strongest(outlines, HARD_EXUDATES, 1), threshold], _FAINTEST, 1 - 1e-7)
-    return float(logit(both[0]) - logit(both[1]))
+    logits = np.log(both / (1 - both))
+    return float(logits[0] - logits[1])
 
 
 def signs_of(
@@ -100,7 +101,7 @@ def signs_of(
     if margin < 0 and anatomy.macula != "seen":
         return Signs(counts, anatomy=anatomy)
     risk = 2 if margin >= 0 else min(1, exudates)
-    return Signs(counts, risk, float(expit(counting.oedema_slope * margin)), anatomy)
+    return Signs(counts, risk, float(sigmoid(counting.oedema_slope * margin)), anatomy)
 
 
 def _count(outlines: Sequence[Outline], kind: int, threshold: float) -> int:

@@ -67,10 +67,9 @@ def find_retina(photo: np.ndarray) -> Retina:
 
 def read_retina(path: Path, size: int, shortest_side: int = 0) -> Retina:
     """Decoded finely enough for crops of up to `size` pixels, and to at least `shortest_side`."""
-    # Three times the crop's side leaves enough pixels where the retina fills a third of the frame.
-    # A large crop gets only twice its side, as decoding would otherwise rival the network.
-    side = min(3 * size, max(2 * size, _AMPLE_SIDE))
-    return find_retina(read_photo(path, shortest_side=max(side, shortest_side)))
+    # Crops of up to 512 px come from the same decode, so that neither the gate nor a second model
+    # changes what a model sees. A larger crop gets twice its side, as the retina may not fill it.
+    return find_retina(read_photo(path, shortest_side=max(_AMPLE_SIDE, 2 * size, shortest_side)))
 
 
 def read_crop(path: Path, size: int) -> Crop:
