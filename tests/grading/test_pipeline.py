@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -56,7 +57,7 @@ def test_grading_attempts_no_connection_and_writes_only_its_outputs(tmp_path):
 
     calls = trace.read_text().splitlines()
     assert [call for call in calls if "AF_INET" in call or "connect(" in call] == []
-    creating = [call for call in calls if "O_CREAT" in call or "mkdir" in call]
+    creating = [call for call in calls if re.search(r"O_CREAT|(mkdir|mkdirat|creat)\(", call)]
     assert creating
     assert [call for call in creating if str(out) not in call] == []
     assert sorted(file.name for file in out.iterdir()) == [".list.csv.ledger", "list.csv"]

@@ -119,7 +119,7 @@ def test_the_server_describes_itself_without_a_cdn(serve, grader):
     assert body["multipart/form-data"]["schema"]["required"] == ["file"]
     model = client.get("/v1/model").json()
     assert (model["model"], model["gate"]) == (grader.identity, None)
-    assert set(model) == {"name", "model", "task", "thresholds", "gate", "terms"}
+    assert set(model) == {"name", "model", "task", "thresholds", "gate", "lesions", "terms"}
     assert model["task"]["classes"][4] == "proliferative retinopathy"
     assert client.get("/v1/health").json()["status"] == "ok"
     assert client.get("/docs").status_code == 404

@@ -158,7 +158,7 @@ def checked(
     try:
         return form.model_validate(settings)
     except ValidationError as error:
-        keys = [key for each in (form, *parts) for key in each.model_fields]
+        keys = [*form.model_fields, *(key for part in parts for key in part.model_fields)]
         hints = [
             suggestion(str(fault["loc"][-1]), keys) if fault["type"] == "extra_forbidden" else ""
             for fault in error.errors()

@@ -23,7 +23,7 @@ def measure(
     sources = np.array([each.photo.example.source for each in observations])
     measures = []
     for source in dict.fromkeys(sources.tolist()):
-        own = [observations[i] for i in np.flatnonzero(sources == source)]
+        own = [each for each in observations if each.photo.example.source == source]
         signs = [signs_of(each.outlines, each.anatomy, counting) for each in own]
         patients = groups[sources == source]
         figures = [

@@ -32,7 +32,7 @@ def export(network: nn.Module, image: np.ndarray, file: Path, outputs: list[str]
     A lone output becomes probabilities. Matrices are stored at 16 bits, and computed with at 32.
     """
     exported = _Exported(network, len(outputs) == 1).cpu().eval()
-    exported.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    exported.to(memory_format=torch.contiguous_format)
     halved = {name: weight for name, weight in exported.named_parameters() if weight.ndim > 1}
     for weight in halved.values():
         weight.data = weight.data.half().float()

@@ -118,7 +118,7 @@ def degrade(patch: Patch, rng: np.random.Generator) -> Patch:
     sensor = round(side * rng.uniform(0.45, 1)) if rng.random() < 0.5 * patch.detail else side
     pixels = cv2.resize(pixels, (sensor, sensor), interpolation=cv2.INTER_AREA)
     if rng.random() < 0.6:
-        grain = rng.standard_normal((sensor, sensor, 4), np.float32)
+        grain: np.ndarray = rng.standard_normal((sensor, sensor, 4), np.float32)
         grain = cv2.GaussianBlur(grain[..., :3] + grain[..., 3:], (0, 0), rng.uniform(0.2, 0.9))
         pixels = pixels + grain * (rng.uniform(0.3, 1.8) / 255 / grain.std())
     if rng.random() < 0.35:

@@ -50,7 +50,7 @@ class Stage(LightningModule):
 
     def __init__(self, network: nn.Module, schedule: Schedule) -> None:
         super().__init__()
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.schedule = schedule
         self.history: list[dict[str, float]] = []
         self.surveyed: list[tuple[Any, ...]] = []
@@ -85,7 +85,7 @@ class Stage(LightningModule):
 
     def configure_optimizers(self) -> Any:
         weights = list(self.network.parameters())
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in weights if p.ndim > 1]},
             {"params": [p for p in weights if p.ndim <= 1], "weight_decay": 0.0},
         ]
