@@ -83,9 +83,11 @@ def test_text_that_runs_onto_the_retina_is_erased_and_a_lesion_is_not(
     clean, crop = crop_retina(photo, 392), crop_retina(lettered, 392)
     written = cv2.resize(cv2.absdiff(photo, lettered), (392, 392), interpolation=cv2.INTER_AREA)
     assert (written[clean.inside] > 60).sum() > 50
-    left = cv2.absdiff(crop.pixels, clean.pixels)[crop.inside & clean.inside]
+    lesion = np.zeros((392, 392), bool)
+    lesion[140:155, 198:213] = True  # its sharp rim differs if the crop moves by a pixel
+    left = cv2.absdiff(crop.pixels, clean.pixels)[crop.inside & clean.inside & ~lesion]
     assert (left > 60).sum() < 5
-    assert crop.pixels[140:155, 198:213, 1].max() > 230
+    assert crop.pixels[lesion, 1].max() > 230
 
 
 @settings(max_examples=25)

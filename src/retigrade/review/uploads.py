@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import anyio
+from python_multipart.exceptions import MultipartParseError
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -44,6 +45,8 @@ class Uploads:
                 return await anyio.to_thread.run_sync(_on_disk, upload, work, limiter=self._workers)
         except ClientDisconnect as error:
             raise HTTPException(400, "The upload was cut short. Send it again.") from error
+        except MultipartParseError as error:  # which only newer Starlettes answer themselves
+            raise HTTPException(400, "The body is no multipart form.") from error
         finally:
             self.queued -= 1
 
