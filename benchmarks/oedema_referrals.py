@@ -1,8 +1,8 @@
-"""What the lesion model changes at a clinic that diagnosed oedema: `dr` without it, and with it.
+"""What a lesion model changes at a clinic that diagnosed oedema: `dr` without it, and with it.
 
-    python benchmarks/oedema_referrals.py MEXICO SPLIT [LESION_MODEL]
+    python benchmarks/oedema_referrals.py MEXICO SPLIT LESION_MODEL
 
-MEXICO has `images`, and a `labels.csv` with `oedema`, `retinopathy`, `patient`, `eye` and `split`.
+MEXICO has `images`, and a `labels.csv` with `image`, `oedema`, `retinopathy`, `group` and `split`.
 """
 
 import csv
@@ -18,12 +18,12 @@ from retigrade.grading import Pipeline, load_all, overlapped
 from retigrade.grading.policy import decide_findings
 
 
-def main(folder: str, split: str, *lesion_model: str) -> None:
+def main(folder: str, split: str, lesion_model: str) -> None:
     with Path(folder, "labels.csv").open(newline="", encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["split"] == split]
     oedema = [row for row in rows if row["oedema"] == "1"]
     healthy = [row for row in rows if (row["oedema"], row["retinopathy"]) == ("0", "none")]
-    (grader,) = load_all(["dr", *lesion_model])
+    (grader,) = load_all(["dr", lesion_model])
     pipeline = Pipeline([grader])
 
     def decisions(row):
