@@ -1,4 +1,4 @@
-"""Write the tables that the `lesions` recipe learns from, beside IDRiD's and DIARETDB1's own.
+"""Write the tables that the bundled lesion model learns from, beside IDRiD's and DIARETDB1's own.
 
     python benchmarks/lesion_tables.py DATA ODIR_SHEET OUT
 

@@ -75,7 +75,8 @@ def demo():
 
 @pytest.fixture(scope="session")
 def dr():
-    return retigrade.load("dr")
+    """The grader alone: drawn retinas have no anatomy for a lesion model to find."""
+    return retigrade.load("dr", lesions=False)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from retigrade.cli.evaluate import By, OneTable, show_rows
-from retigrade.cli.gate import MinQuality, Models, NoGate
+from retigrade.cli.gate import MinQuality, Models, NoGate, NoLesions
 from retigrade.cli.grade import Unit
 from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task, UrgentFrom, mapping_of
 from retigrade.cli.terminal import Terminal, say
@@ -27,6 +27,7 @@ def calibrate(
     ] = 0.9,
     no_gate: NoGate = False,
     min_quality: MinQuality = None,
+    no_lesions: NoLesions = False,
     target: Target = None,
     task: Task = None,
     label_map: LabelMap = None,
@@ -49,6 +50,7 @@ def calibrate(
             sensitivity=sensitivity,
             gate=not no_gate,
             min_quality=min_quality,
+            lesions=not no_lesions,
             target=target or (),
             task=task.value if task else None,
             label_map=mapping_of(label_map),
@@ -72,6 +74,8 @@ def calibrate(
     )
     together = [name for name in model or () if open_any_model(name).identity in record.alongside]
     options = " ".join(f"--model {name}" for name in (fitted.path, *together))
+    if no_lesions:
+        options += " --no-lesions"
     if together:
         say(
             f"{record.parent} was fitted. The sensitivity holds only with {' and '.join(together)}."

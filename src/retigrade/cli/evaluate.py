@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Column, Table
 
-from retigrade.cli.gate import MinQuality, Models, NoGate
+from retigrade.cli.gate import MinQuality, Models, NoGate, NoLesions
 from retigrade.cli.grade import Unit
 from retigrade.cli.labels import (
     Images,
@@ -60,6 +60,7 @@ def evaluate(
     ] = False,
     no_gate: NoGate = False,
     min_quality: MinQuality = None,
+    no_lesions: NoLesions = False,
     target: Target = None,
     task: Task = None,
     label_map: LabelMap = None,
@@ -76,6 +77,7 @@ def evaluate(
             subgroup=subgroup,
             shifts=shifts,
             min_quality=min_quality,
+            no_lesions=no_lesions,
             target=target,
             task=task,
             refer_from=refer_from,
@@ -110,6 +112,7 @@ def evaluate(
             keep_leaks=keep_leaks,
             gate=not no_gate,
             min_quality=min_quality,
+            lesions=not no_lesions,
             target=target or (),
             task=task.value if task else None,
             label_map=mapping_of(label_map),

@@ -17,3 +17,7 @@ MinQuality = Annotated[
     float | None,
     typer.Option(help="The lowest quality to grade, from 0 to 1.", show_default="the gate's own"),
 ]
+NoLesions = Annotated[
+    bool,
+    typer.Option("--no-lesions", help="Look for no lesions, macula or oedema: the grade decides."),
+]

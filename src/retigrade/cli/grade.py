@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from rich.table import Column, Table
 
-from retigrade.cli.gate import MinQuality, Models, NoGate
+from retigrade.cli.gate import MinQuality, Models, NoGate, NoLesions
 from retigrade.cli.terminal import Terminal, plain, say, show
 from retigrade.errors import RetigradeError
 from retigrade.grading import load_all, screen
@@ -48,9 +48,10 @@ def grade(
     ] = None,
     no_gate: NoGate = False,
     min_quality: MinQuality = None,
+    no_lesions: NoLesions = False,
 ) -> None:
     """Grade photographs. Exits with 1 if a file was unreadable, and 2 if no picture was found."""
-    graders = load_all(model, gate=not no_gate, min_quality=min_quality)
+    graders = load_all(model, gate=not no_gate, min_quality=min_quality, lesions=not no_lesions)
     with Terminal() as terminal:
         screening = screen(
             paths,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from retigrade.cli.extras import importing
-from retigrade.cli.gate import MinQuality, Models, NoGate
+from retigrade.cli.gate import MinQuality, Models, NoGate, NoLesions
 from retigrade.cli.terminal import Terminal
 from retigrade.grading import load_all
 
@@ -51,6 +51,7 @@ def serve(
     ] = None,
     no_gate: NoGate = False,
     min_quality: MinQuality = None,
+    no_lesions: NoLesions = False,
 ) -> None:
     """Serve the HTTP API, and a page where graders confirm or override the model."""
     with importing("serve"):
@@ -67,5 +68,5 @@ def serve(
         allowed_hosts=tuple(allow_host or ()),
         token=token,
     )
-    graders = load_all(model, gate=not no_gate, min_quality=min_quality)
+    graders = load_all(model, gate=not no_gate, min_quality=min_quality, lesions=not no_lesions)
     review.serve(graders, settings, Terminal())

@@ -31,9 +31,11 @@ class Answers:
         return [row.photograph.results[0] for row in self.found]
 
 
-def load_models(names: ModelNames, gate: bool, min_quality: float | None) -> dict[str, Grader]:
+def load_models(
+    names: ModelNames, gate: bool, min_quality: float | None, lesions: bool
+) -> dict[str, Grader]:
     listed = [names] if isinstance(names, str | Path) else names
-    graders = load_all(listed, gate=gate, min_quality=min_quality)
+    graders = load_all(listed, gate=gate, min_quality=min_quality, lesions=lesions)
     return {grader.folder.identity: grader for grader in graders}
 
 

@@ -50,6 +50,7 @@ def calibrate(
     sensitivity: float = 0.9,
     gate: bool = True,
     min_quality: float | None = None,
+    lesions: bool = True,
     target: Sequence[str] = (),
     task: Kind | None = None,
     label_map: Mapping[str, int] | None = None,
@@ -70,7 +71,7 @@ def calibrate(
     check_output(folder / DESCRIPTION_FILE)
     if folder.exists() and any(folder.iterdir()):
         raise RetigradeError(f"{output} is not empty. Give -o a new folder for the new model.")
-    models = load_models(model, gate, min_quality)
+    models = load_models(model, gate, min_quality, lesions)
     reference = read_reference(
         path,
         Labelling(names_of(target), task, label_map or {}, refer_from, urgent_from=urgent_from),

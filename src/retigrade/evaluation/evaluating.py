@@ -39,6 +39,7 @@ def evaluate(
     keep_leaks: bool = False,
     gate: bool = True,
     min_quality: float | None = None,
+    lesions: bool = True,
     target: Sequence[str] = (),
     task: Kind | None = None,
     label_map: Mapping[str, int] | None = None,
@@ -65,7 +66,7 @@ def evaluate(
         _check_no_model_is_needed(model, shifts, min_quality)
         trial = try_predictions(Path(predictions), design, recorder)
     else:
-        trial = try_models(load_models(model, gate, min_quality), design, recorder)
+        trial = try_models(load_models(model, gate, min_quality, lesions), design, recorder)
 
     reference, answers, scale = trial.reference, trial.answers, trial.reference.task
     cases = gather(answers, scale, by)

@@ -83,14 +83,22 @@ def _each(photos: Photo | Iterable[Photo]) -> Iterator[str | np.ndarray]:
 
 
 def load(
-    model: str | Path = "dr", *, gate: bool = True, min_quality: float | None = None
+    model: str | Path = "dr",
+    *,
+    gate: bool = True,
+    min_quality: float | None = None,
+    lesions: bool = True,
 ) -> Grader:
     """Load a bundled model by name, or a model folder, behind the quality gate."""
-    return load_all([model], gate=gate, min_quality=min_quality)[0]
+    return load_all([model], gate=gate, min_quality=min_quality, lesions=lesions)[0]
 
 
 def load_all(
-    models: Sequence[str | Path] | None, *, gate: bool = True, min_quality: float | None = None
+    models: Sequence[str | Path] | None,
+    *,
+    gate: bool = True,
+    min_quality: float | None = None,
+    lesions: bool = True,
 ) -> list[Grader]:
     """The models of `--model`, or without any `dr`, behind one gate.
 
@@ -103,6 +111,8 @@ def load_all(
     outliners = [folder for folder in opened if isinstance(folder, LesionFolder)]
     if len(outliners) > 1:
         raise RetigradeError("Several lesion models would fill the same columns. Name one.")
+    if outliners and not lesions:
+        raise RetigradeError("--model names a lesion model that --no-lesions removes. Give one.")
     of_retinopathy = [f for f in folders if f.description.task.classes == RETINOPATHY.classes]
     outliner = LesionModel(outliners[0]) if outliners else None
     host = (of_retinopathy or folders)[0]
