@@ -72,7 +72,7 @@ def test_a_row_never_takes_another_day_s_or_patient_s_photograph(read, name, fil
 
 
 def test_a_patient_without_a_file_s_name_is_still_expected(read):
-    assert read("file,patient,note\n,A,\n,,printed today\n").missing == [("", Tags("A"))]
+    assert read("file,patient,note\n,A,\n1,B,\n,,printed today\n").missing == [("", Tags("A"))]
 
 
 def test_without_files_a_roster_is_only_checked(read):

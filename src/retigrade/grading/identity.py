@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from retigrade.errors import RetigradeError, listing
+from retigrade.grading.appointments import AppointmentList, Missed
+from retigrade.grading.details import joined
 from retigrade.grading.pattern import read_names
-from retigrade.grading.photograph import Dispute
+from retigrade.grading.photograph import Dispute, Photograph
 from retigrade.grading.roster import read_roster
-from retigrade.photos import Tags, is_picture, lookalike_key, read_tags
+from retigrade.photos import Patient, Tags, is_picture, lookalike_key, read_tags
 
 
 @dataclass(frozen=True)
@@ -20,34 +22,53 @@ class Identities:
     listed: dict[str, str] = field(default_factory=dict)  # the patients that a roster gave, by file
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    cells: dict[str, dict[str, str]] = field(default_factory=dict)  # a roster's others, by file
+    appointments: AppointmentList = field(default_factory=AppointmentList)
+    missed: list[Missed] = field(default_factory=list)  # if the roster names no file
+
+    def cells_of(
+        self, photographs: Sequence[Photograph], day: str | None, patient: Patient | None = None
+    ) -> dict[str, str]:
+        """The roster's other columns. A photograph may have kept an earlier roster's patient."""
+        own = [p for p in photographs if p.path in self.cells]
+        if rows := [self.cells[p.path] for p in own if self.listed.get(p.path) == p.tags.patient]:
+            return joined(rows)
+        tags = max((each.tags for each in photographs), key=lambda each: bool(each.birth_date))
+        return self.appointments.cells_for(replace(tags, date=day), patient)
 
 
 def identify(
     files: Sequence[str], roster: Path | None = None, pattern: str | None = None
 ) -> Identities:
     """A roster or pattern names a file. Where the file's own tags differ, that is a dispute."""
-    if roster and pattern:
-        raise RetigradeError("--roster and --pattern both name the patients. Give one of them.")
     own = {file: read_tags(Path(file)) for file in files if is_picture(Path(file))}
-    notes: list[str] = []
-    if roster:
-        read = read_roster(roster, list(own))
+    read = read_roster(roster, list(own)) if roster else None
+    notes, warnings = (list(read.notes), list(read.warnings)) if read else ([], [])
+    if read and read.names_files:
+        if pattern:
+            raise RetigradeError("--roster and --pattern both name the patients. Give one of them.")
         missing = [(name, tags) for name, tags in read.missing if tags.patient]
         found = file_under(own, read.tags, missing, "the roster")
         listed = {file: patient for file in read.tags if (patient := found.tags[file].patient)}
-        found = replace(found, listed=listed, notes=read.notes, warnings=read.warnings)
+        found, source = replace(found, listed=listed, cells=read.cells), f"the roster {roster}"
     elif pattern:
         told = read_names(pattern, list(own), notes.append)
-        found = replace(file_under(own, told, [], "the file's name"), notes=notes)
+        found, source = file_under(own, told, [], "the file's name"), f"--pattern {pattern}"
+    elif read:
+        found, source = Identities(own), f"their tags, and {roster} names no file"
     else:
         return Identities(own)
-    warnings = list(found.warnings)
+    if read:
+        appointments = AppointmentList(read.appointments)
+        missed = [] if read.names_files else appointments.missed(found.tags.values())
+        found = replace(found, appointments=appointments, missed=missed)
     if nameless := [file for file, tags in found.tags.items() if not tags.patient]:
-        source = f"the roster {roster}" if roster else f"--pattern {pattern}"
         warnings.append(f"These pictures get no patient from {source}:{listing(nameless)}")
+    if absent := [f"{each.appointment.patient}: {each.reason}" for each in found.missed]:
+        warnings.append(f"These appointments of {roster} have no photograph:{listing(absent)}")
     if disputed := [f"{file}: {dispute.reason}" for file, dispute in found.disputes.items()]:
         warnings.append(f"These files clear nobody until they are named right:{listing(disputed)}")
-    return replace(found, warnings=warnings)
+    return replace(found, notes=notes, warnings=warnings)
 
 
 def file_under(
@@ -93,6 +114,8 @@ def reconcile(own: Tags, told: Tags, source: str) -> tuple[Tags, Dispute | None]
         differences.append((f"the {told.eye} eye", f"the {own.eye} eye"))
     if own.date and told.date and own.date != told.date:
         differences.append((told.date, own.date))
+    if own.birth_date and told.birth_date and own.birth_date != told.birth_date:
+        differences.append((f"the birth date {told.birth_date}", own.birth_date))
     tags = replace(own, **{key: value for key, value in vars(told).items() if value})
     if not differences:
         return tags, None

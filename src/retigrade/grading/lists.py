@@ -3,14 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
+from retigrade.grading.details import Cells
 from retigrade.grading.eyes import SIDES
+from retigrade.grading.identity import Identities
 from retigrade.grading.photograph import Photograph
 from retigrade.grading.policy import KINDS, Decision
 from retigrade.grading.result import Result
 from retigrade.grading.visits import Visit, find_visits
+from retigrade.tables import columns_for, header_key
 
 Row = dict[str, object]
 By = Literal["photo", "eye", "patient"]
+
+_ROLES = ("image", "label", "patient", "eye", "date")
 
 
 def by_priority(rows: Iterable[Row]) -> list[Row]:
@@ -24,22 +29,44 @@ def by_priority(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=priority)
 
 
-def list_rows(photographs: Sequence[Photograph], by: By, models: Sequence[str]) -> list[Row]:
+def list_rows(
+    photographs: Sequence[Photograph],
+    by: By,
+    models: Sequence[str],
+    identities: Identities | None = None,
+) -> list[Row]:
     """A row for each file and model, or for each eye or whole of a visit.
 
-    A file that is no picture keeps a row of its own, without a decision.
+    A file that is no picture keeps a row of its own, without a decision. `identities` add their
+    roster's other columns, and a row for each missed appointment.
     """
+    known = identities or Identities({})
+    rows: list[tuple[Row, Cells]] = []
     if by == "photo":
-        return [row.as_row() for photograph in photographs for row in photograph.rows()]
-    pictures = [each for each in photographs if not _is_clutter(each)]
-    rows = []
-    for visit in find_visits(pictures):
-        rows += _eye_rows(visit, models) if by == "eye" else [_patient_row(visit, models)]
+        for each in photographs:
+            cells = known.cells_of([each], each.tags.date)
+            rows += [(row.as_row(), cells) for row in each.rows()]
+        return _with_cells(rows)
+    for visit in visits_of(photographs):
+        cells = known.cells_of(visit.photographs, visit.date, visit.patient)
+        own = _eye_rows(visit, models) if by == "eye" else [_patient_row(visit, models)]
+        rows += [(row, cells) for row in own]
+    names = ["eye", *_named("label", models)] if by == "eye" else _side_columns(models)
+    blank: Row = dict.fromkeys(["patient", *names])
+    for missed in known.missed:
+        appointment = missed.appointment
+        row = blank | _outcome(Decision("incomplete", missed.reason), [], [], models)
+        row |= {"patient": appointment.patient, "date": appointment.date}
+        rows.append((row, appointment.cells))
     for file in filter(_is_clutter, photographs):
-        names = ["eye", *_named("label", models)] if by == "eye" else _side_columns(models)
-        row = dict.fromkeys(["patient", *names]) | _outcome(Decision("retake"), [], [file], models)
-        rows.append(row | {"decision": None, "urgent": None, "reason": file.results[0].reason})
-    return by_priority(rows)
+        row = blank | _outcome(Decision("retake"), [], [file], models)
+        row |= {"decision": None, "urgent": None, "reason": file.results[0].reason}
+        rows.append((row, {}))
+    return by_priority(_with_cells(rows))
+
+
+def visits_of(photographs: Iterable[Photograph]) -> list[Visit]:
+    return find_visits(each for each in photographs if not _is_clutter(each))
 
 
 def highest_p_refer(photographs: Iterable[Photograph]) -> float | None:
@@ -55,6 +82,23 @@ def worst_label(graded: Sequence[Result]) -> int | str | None:
         return max(grades, default=None)
     named = {name for r in graded if r.decision == "refer" for name in str(r.label).split(";")}
     return ";".join(name for name in graded[0].probabilities if name in named) or labels[0]
+
+
+def _with_cells(rows: Sequence[tuple[Row, Cells]]) -> list[Row]:
+    """A roster's column that could pass for one of the list's own is marked as the roster's."""
+    headers = dict.fromkeys(header for _, cells in rows for header in cells)
+    if not headers:
+        return [row for row, _ in rows]
+    own = {header_key(column) for column in {column for row, _ in rows for column in row}}
+    names = {}
+    for header in headers:
+        has_role = any(columns_for([header], role) for role in _ROLES)
+        clashes = has_role or header_key(header) in own or header.lower().startswith("p_")
+        names[header] = f"roster_{header}" if clashes else header
+    return [
+        row | {name: cells.get(header) or None for header, name in names.items()}
+        for row, cells in rows
+    ]
 
 
 def _is_clutter(photograph: Photograph) -> bool:

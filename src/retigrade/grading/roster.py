@@ -1,4 +1,4 @@
-"""Whose eye a file shows and when, from a table that lists the photographs."""
+"""Whose eye a file shows and when, from a table of photographs or of appointments."""
 
 import re
 from collections import defaultdict
@@ -7,28 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from retigrade.errors import RetigradeError, listing
-from retigrade.photos import EYE_WORDS, PhotoIndex, Tags, is_destroyed_id, parse_eye, patient_id
-from retigrade.tables import (
-    Dates,
-    Table,
-    columns_for,
-    columns_named,
-    find_roles,
-    missing_column,
-    only_column,
-    paired_columns,
-    read_dates,
-    read_table,
-    without_totals,
+from retigrade.grading.appointments import Appointment
+from retigrade.grading.details import role_of
+from retigrade.grading.roster_columns import (
+    Columns,
+    find_columns,
+    header_score,
+    in_words,
+    other_cells,
 )
-
-# What a spreadsheet makes of an id such as 3-12 or 1/5.
-_MONTH = "(?:Jan|Feb|Mar|Mär|Mrz|Apr|May|Mai|Jun|Jul|Aug|Sep|Oct|Okt|Nov|Dec|Dez)"
-_YEAR, _TWO = r"(?:19|20)\d\d", r"[0-3]?\d"
-_TURNED_INTO_DATE = re.compile(
-    rf"{_TWO}(?:-|\. ){_MONTH}(?:-\d+)?|{_MONTH}[- ]\d\d|\d\d?:\d\d:\d\d"
-    rf"|(?:{_YEAR}-[01]\d-[0-3]\d|{_TWO}[/.]{_TWO}[/.]{_YEAR})(?: [\d:]+)?"
-)
+from retigrade.grading.roster_ids import refuse_destroyed_ids
+from retigrade.photos import PhotoIndex, Tags, parse_eye, patient_id
+from retigrade.tables import Dates, Table, read_dates, read_table, without_totals
 
 
 @dataclass(frozen=True)
@@ -37,14 +27,9 @@ class Roster:
     missing: list[tuple[str, Tags]]  # the name as typed, for each row whose file was not found
     notes: list[str]
     warnings: list[str]
-
-
-@dataclass(frozen=True)
-class _Columns:
-    images: list[tuple[int, str | None]]  # each with its eye, where the header names that
-    patient: int | None  # None where each row is a patient of its own
-    eye: int | None
-    dates: list[int]  # more than one is a tie
+    names_files: bool  # else it is an appointment list
+    appointments: list[Appointment]  # a row each
+    cells: dict[str, dict[str, str]]  # the other columns, by file
 
 
 @dataclass(frozen=True)
@@ -52,79 +37,48 @@ class _Entry:
     row: int
     name: str
     tags: Tags
+    cells: dict[str, str]
 
 
 def read_roster(path: Path, files: Sequence[str]) -> Roster:
     """A roster that could give a photograph to the wrong patient is an error."""
-    table, left_out = without_totals(read_table(path, _header_score))
-    columns = _find_columns(path, table.header)
+    table, left_out = without_totals(read_table(path, header_score))
+    columns = find_columns(path, table)
     _refuse_faulty_rows(path, table, columns)
     patients = _patients(path, table, columns)
     dates = _dates(table, columns, patients)
     if dates.matters:
         raise RetigradeError(f"{path} cannot tell a patient's visits apart. In {dates.doubt}")
-    notes = [f"{path}: {note}." for note in (_taken(table.header, columns), *left_out)]
+    notes = [f"{path}: {note}." for note in (in_words(table.header, columns), *left_out)]
     if dates.doubt:
         notes.append(f"{path}: its dates were not used. In {dates.doubt}")
-    tags, absent = _match(path, list(_entries(table, columns, patients, dates)), files)
+    cells = other_cells(table, columns)
+    births = _birth_dates(table, cells)
+    if births.doubt:
+        notes.append(f"{path}: its birth dates are shown as typed. In {births.doubt}")
+    appointments = [
+        Appointment(patient or "", day, birth, own)
+        for patient, day, birth, own in zip(patients, dates.days, births.days, cells, strict=True)
+    ]
+    named, absent = _match(path, list(_entries(table, columns, appointments)), files)
     warnings = []
     if absent and files:
         warnings.append(_not_found(path, absent, files))
-    return Roster(tags, [(entry.name, entry.tags) for entry in absent], notes, warnings)
+    if not columns.images and not all(patients):
+        rows = [f"row {r.number}" for r, own in zip(table.rows, patients, strict=True) if not own]
+        warnings.append(f"{path} has appointments without a patient's id:{listing(rows)}")
+    return Roster(
+        tags={file: entry.tags for file, entry in named.items()},
+        missing=[(entry.name, entry.tags) for entry in absent],
+        notes=notes,
+        warnings=warnings,
+        names_files=bool(columns.images),
+        appointments=[each for each in appointments if each.patient],
+        cells={file: entry.cells for file, entry in named.items()},
+    )
 
 
-def _header_score(row: Sequence[str]) -> int:
-    roles = sum(bool(columns_for(row, role)) for role in ("patient", "eye"))
-    return roles + (2 if _image_pairs(row) else bool(columns_for(row, "image")))
-
-
-def _image_pairs(header: Sequence[str]) -> list[dict[str, int]]:
-    """Such as `left photo` and `right photo`, or `OS 1` and `OD 1`."""
-    pairs = paired_columns(header, EYE_WORDS)
-    kinds = {name: re.sub(r"[\d ]+$", "", name) for name in pairs}
-    named = [n for n, kind in kinds.items() if kind == "fundus" or columns_for([kind], "image")]
-    # Beside a column of photographs, a bare `left` and `right` hold something else.
-    if not named and not columns_for(header, "image"):
-        named = [name for name, kind in kinds.items() if not kind]
-    return [pairs[name] for name in named]
-
-
-def _find_columns(path: Path, header: Sequence[str]) -> _Columns:
-    pairs, dates = _image_pairs(header), columns_for(header, "date")
-    if pairs:
-        places = [*columns_for(header, "image"), min(pairs[0].values())]
-        remedy = "Keep one column of photographs, or one for each eye."
-        only_column(path, header, places, "image", remedy)
-        found = columns_for(header, "patient") or columns_named(header, "id")
-        patient = only_column(path, header, found, "patient")
-        images: list[tuple[int, str | None]] = [
-            (place, eye) for pair in pairs for eye, place in pair.items()
-        ]
-        # A list of bare pairs has no ids. With any other column, that may hold them.
-        if patient is None and sum(map(bool, header)) > len(images) + len(dates):
-            raise missing_column(path, header, ["patient"], "Name that column 'patient'.")
-        return _Columns(images, patient, None, dates)
-    roles = find_roles(path, header, ("image", "patient", "eye"))
-    if "image" not in roles:
-        remedy = "Name that column 'image', or one for each eye 'left photo' and 'right photo'."
-        raise missing_column(path, header, ["image"], remedy)
-    if "patient" not in roles:
-        raise missing_column(path, header, ["patient"], "Name that column 'patient'.")
-    return _Columns([(roles["image"], None)], roles["patient"], roles.get("eye"), dates)
-
-
-def _taken(header: Sequence[str], columns: _Columns) -> str:
-    roles = {place: f"the {eye} eye's image" if eye else "image" for place, eye in columns.images}
-    for place, role in ((columns.patient, "patient"), (columns.eye, "eye")):
-        if place is not None:
-            roles[place] = role
-    if len(columns.dates) == 1:
-        roles[columns.dates[0]] = "date"
-    taken = "took " + ", ".join(f"'{header[place]}' as {role}" for place, role in roles.items())
-    return f"{taken}, and each row as a patient" if columns.patient is None else taken
-
-
-def _refuse_faulty_rows(path: Path, table: Table, columns: _Columns) -> None:
+def _refuse_faulty_rows(path: Path, table: Table, columns: Columns) -> None:
     faults = []
     for row in table.rows:
         eye = "" if columns.eye is None else row.cells[columns.eye]
@@ -136,40 +90,17 @@ def _refuse_faulty_rows(path: Path, table: Table, columns: _Columns) -> None:
         raise RetigradeError(f"{path} cannot be used. Mend these rows:{listing(faults)}")
 
 
-def _patients(path: Path, table: Table, columns: _Columns) -> list[str | None]:
+def _patients(path: Path, table: Table, columns: Columns) -> list[str | None]:
     """Each row's patient. One without an id goes by the names of the photographs."""
     if columns.patient is None:
         pairs = ([row.cells[place] for place, _ in columns.images] for row in table.rows)
         return [" & ".join(filter(None, names)) or None for names in pairs]
     patients = [patient_id(row.cells[columns.patient]) for row in table.rows]
-    ids = set(filter(None, patients))
-    destroyed = _padded_with_zeros(ids)
-    destroyed |= {
-        each for each in ids if is_destroyed_id(each) or _TURNED_INTO_DATE.fullmatch(each)
-    }
-    if destroyed:
-        lines = [
-            f"row {row.number}: '{patient}'"
-            for row, patient in zip(table.rows, patients, strict=True)
-            if patient in destroyed
-        ]
-        raise RetigradeError(
-            f"{path} has ids that a spreadsheet turned into a rounded number, a date or an error, "
-            f"which different people may share:{listing(lines)}\n"
-            "Format the column as text, and enter or export the ids again."
-        )
+    refuse_destroyed_ids(path, table.rows, patients)
     return patients
 
 
-def _padded_with_zeros(ids: set[str]) -> set[str]:
-    """The long numbers, if they all end in the zeros that Excel puts after 15 digits."""
-    long = {each for each in ids if re.fullmatch(r"[1-9]\d{15,}", each)}
-    endings = "".join(each[15:] for each in long)
-    # Three zeros are chance for one sound roster in a thousand.
-    return long if len(endings) >= 3 and not endings.strip("0") else set()
-
-
-def _dates(table: Table, columns: _Columns, patients: Sequence[str | None]) -> Dates:
+def _dates(table: Table, columns: Columns, patients: Sequence[str | None]) -> Dates:
     places = [f"row {row.number}" for row in table.rows]
     readings = [
         read_dates([row.cells[place] for row in table.rows], patients, places)
@@ -188,24 +119,43 @@ def _dates(table: Table, columns: _Columns, patients: Sequence[str | None]) -> D
     return Dates([None] * len(patients), doubt, returns or any(each.matters for each in readings))
 
 
+def _birth_dates(table: Table, cells: Sequence[dict[str, str]]) -> Dates:
+    """Those that can be read are also written into `cells`."""
+    headers = (header for own in cells[:1] for header in own if role_of(header) == "birth_date")
+    if (header := next(headers, None)) is None:
+        return Dates([None] * len(cells))
+    typed, places = [own[header] for own in cells], [f"row {row.number}" for row in table.rows]
+    births = read_dates(typed, [None] * len(typed), places)
+    for place, text, day in zip(places, typed, births.days, strict=True):
+        # Five digits may be a spreadsheet's count of days, or a date that has lost its zero.
+        if day and (not re.search(r"\d{4}", text) or re.fullmatch(r"\d{5}", text)):
+            doubt = f"{place}: '{text}' has no century. Write the dates as YYYY-MM-DD."
+            return Dates([None] * len(typed), doubt)
+    for own, day in zip(cells, births.days, strict=True):
+        own[header] = day or own[header]
+    return births
+
+
 def _entries(
-    table: Table, columns: _Columns, patients: Sequence[str | None], dates: Dates
+    table: Table, columns: Columns, appointments: Sequence[Appointment]
 ) -> Iterator[_Entry]:
     """One for each photograph, and for a listed patient who has none."""
-    for row, patient, day in zip(table.rows, patients, dates.days, strict=True):
+    for row, listed in zip(table.rows, appointments, strict=True):
+        patient = listed.patient or None
         told = None if columns.eye is None else parse_eye(row.cells[columns.eye])
         named = [(row.cells[place], eye or told) for place, eye in columns.images]
         eyes_with_a_name = {eye for name, eye in named if name}
         if patient or eyes_with_a_name:
             for name, eye in dict.fromkeys(named):
                 if name or eye not in eyes_with_a_name:
-                    yield _Entry(row.number, name, Tags(patient, eye, day))
+                    tags = Tags(patient, eye, listed.date, birth_date=listed.birth_date)
+                    yield _Entry(row.number, name, tags, listed.cells)
 
 
 def _match(
     path: Path, entries: Sequence[_Entry], files: Sequence[str]
-) -> tuple[dict[str, Tags], list[_Entry]]:
-    """Each file's tags, and the entries that have no file."""
+) -> tuple[dict[str, _Entry], list[_Entry]]:
+    """Each file's entry, and the entries that have no file."""
     index, as_given = PhotoIndex(Path(), files), {Path(file): file for file in files}
     named: dict[str, _Entry] = {}
     absent, faults = [], []
@@ -226,7 +176,7 @@ def _match(
             f"{path} cannot be used:{listing(faults)}\n"
             "Name each photograph once, with its folder and extension if its name recurs."
         )
-    return {file: entry.tags for file, entry in named.items()}, absent
+    return named, absent
 
 
 def _leaves_its_patient_s_folder(entry: _Entry, file: Path) -> bool:

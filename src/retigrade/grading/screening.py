@@ -1,8 +1,8 @@
 """A day's work: folders in, a list of photographs, eyes or patients out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from retigrade.errors import RetigradeError
@@ -31,6 +31,9 @@ class Screening:
     results: list[Result]  # one for each file and model
     rows: list[Row]  # as they are written
     pictures: int  # found, also in other shards
+    # What reports are made of. The photographs include those that cast a doubt from other shards.
+    photographs: list[Photograph] = field(repr=False)
+    identities: Identities = field(repr=False)
 
 
 def screen(
@@ -44,8 +47,12 @@ def screen(
     maps: str | Path | None = None,
     shard: str | None = None,
     reporter: Reporter | None = None,
+    leave_out: Callable[[Path], bool] | None = None,
 ) -> Screening:
-    """Grade files and folders. With an `output`, only what is new or changed since last time."""
+    """Grade files and folders. With an `output`, only what is new or changed since last time.
+
+    `leave_out` tells files that the caller has itself written into those folders.
+    """
     reporter = reporter or LogReporter()
     pipeline = Pipeline([graders] if isinstance(graders, Grader) else graders)
     output = Path(output) if output else None
@@ -55,6 +62,8 @@ def screen(
     if output:
         check_list(output, inputs=as_paths(roster or []))
     places = _files([paths] if isinstance(paths, str | Path) else paths, output, maps)
+    if leave_out:
+        places = {file: place for file, place in places.items() if not leave_out(Path(file))}
     atlas = MapFolder(Path(maps), places, pipeline.models) if maps else None
     identities = identify(list(places), Path(roster) if roster else None, pattern)
     _check_patients(identities, by)
@@ -113,11 +122,12 @@ def _screening(
     photographs = mark_copies([*found, *others])
     own = photographs[: len(found)]
     models = [model.identity for model in pipeline.models]
-    rows = list_rows(own if by == "photo" else photographs, by, models)
+    rows = list_rows(own if by == "photo" else photographs, by, models, identities)
     if share and by != "photo":
         present = {photograph.tags.patient for photograph in own} | {None}
         rows = [r for r in rows if r["patient"] in present or share.holds(str(r["patient"]))]
-    return Screening([row for each in own for row in each.rows()], rows, len(identities.tags))
+    results = [row for each in own for row in each.rows()]
+    return Screening(results, rows, len(identities.tags), photographs, identities)
 
 
 def _files(
@@ -143,7 +153,7 @@ def _check_patients(identities: Identities, by: By) -> None:
     if by != "photo" and tags and not identities.missing and not any(t.patient for t in tags):
         raise RetigradeError(
             f"--by {by} needs to know whose each photograph is, and no file has a patient. Give a "
-            "--roster that lists them, or a --pattern such as '{patient}_{eye}'."
+            "--roster that lists the files, or a --pattern such as '{patient}_{eye}'."
         )
 
 
