@@ -80,6 +80,11 @@ def dr():
 
 
 @pytest.fixture(scope="session")
+def dr_without_gate():
+    return retigrade.load("dr", gate=False, lesions=False)
+
+
+@pytest.fixture(scope="session")
 def once(tmp_path_factory, worker_id):
     """Makes a file or folder for all workers together."""
     base = tmp_path_factory.getbasetemp()

@@ -44,11 +44,13 @@ def call(site, *arguments):
 
 
 def test_the_wheel_grades_offline_without_pytorch_and_writes_nothing_into_itself(installed):
+    reports = installed.parent / "reports"
     before = sorted(installed.rglob("*"))
-    result = call(installed, "grade", DEMO)
+    result = call(installed, "grade", DEMO, "--reports", reports)
     assert result.returncode == 0, result.stderr
     assert str(installed) in result.stdout
     assert "no_refer" in result.stdout
+    assert sorted(file.suffix for file in reports.iterdir()) == [".dcm", ".json", ".pdf"]
     assert sorted(installed.rglob("*")) == before
     assert (installed / "retigrade/training/recipes/paper.toml").exists()
 

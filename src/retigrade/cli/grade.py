@@ -13,6 +13,8 @@ from retigrade.cli.gate import MinQuality, Models, NoGate, NoLesions
 from retigrade.cli.terminal import Terminal, plain, say, show
 from retigrade.errors import RetigradeError
 from retigrade.grading import load_all, screen
+from retigrade.grading.details import role_of
+from retigrade.reports import ReportFolder
 
 
 class Unit(StrEnum):
@@ -35,13 +37,17 @@ def grade(
     ] = None,
     by: Annotated[Unit, typer.Option(help="What gets a row and a decision.")] = Unit.photo,
     roster: Annotated[
-        Path | None, typer.Option(help="A table that gives each photograph's patient and eye.")
+        Path | None,
+        typer.Option(help="A table of photographs with their patients, or of appointments."),
     ] = None,
     pattern: Annotated[
         str | None, typer.Option(help="How files are named, as in '{patient}_{eye}'.")
     ] = None,
     maps: Annotated[
         Path | None, typer.Option(help="A folder for each graded photograph's evidence map.")
+    ] = None,
+    reports: Annotated[
+        Path | None, typer.Option(help="A folder for each visit's report: PDF, DICOM and FHIR.")
     ] = None,
     shard: Annotated[
         str | None, typer.Option(help="One machine's share of the files, as in 2/8.")
@@ -51,6 +57,7 @@ def grade(
     no_lesions: NoLesions = False,
 ) -> None:
     """Grade photographs. Exits with 1 if a file was unreadable, and 2 if no picture was found."""
+    folder = ReportFolder(reports) if reports else None
     graders = load_all(model, gate=not no_gate, min_quality=min_quality, lesions=not no_lesions)
     with Terminal() as terminal:
         screening = screen(
@@ -63,7 +70,10 @@ def grade(
             maps=maps,
             shard=shard,
             reporter=terminal,
+            leave_out=folder.holds if folder else None,
         )
+        if folder and screening.pictures:
+            folder.write(screening, graders, terminal)
     if screening.rows:
         show(_table(screening.rows, by, with_model=len(graders) > 1))
     statuses = Counter(result.status for result in screening.results)
@@ -84,6 +94,10 @@ def grade(
         raise typer.Exit(1)
 
 
+def _is_name(column: str) -> bool:
+    return role_of(column.removeprefix("roster_")) in ("name", "family", "given")
+
+
 def _table(rows: Sequence[dict[str, object]], by: Unit, with_model: bool) -> Table:
     if by == Unit.photo:
         shown = ["path", *(key for key in ("patient", "eye") if any(row[key] for row in rows))]
@@ -91,8 +105,9 @@ def _table(rows: Sequence[dict[str, object]], by: Unit, with_model: bool) -> Tab
         if with_model:
             shown.append("model")
     else:
-        shown = [key for key in rows[0] if key not in ("urgent", "photographs", "path", "model")]
-        shown.remove("date")
+        columns = list(rows[0])
+        shown = [key for key in columns[: columns.index("photographs")] if key != "urgent"]
+        shown[1:1] = [key for key in columns[columns.index("date") + 1 :] if _is_name(key)]
         if any(row["date"] for row in rows):
             shown.insert(1, "date")
     table = Table(

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _STORAGE = "1.2.840.10008.5.1.4.1.1."
 # Ophthalmic photographs, and the general classes that cameras also send.
-_PHOTOGRAPHS = {_STORAGE + end for end in ("77.1.5.1", "77.1.5.2", "77.1.4", "7", "7.4")}
+PHOTOGRAPH_CLASSES = {_STORAGE + end for end in ("77.1.5.1", "77.1.5.2", "77.1.4", "7", "7.4")}
 _LOSSY_JPEG = ("1.2.840.10008.1.2.4.50", "1.2.840.10008.1.2.4.51")
 _RLE = "1.2.840.10008.1.2.5"
 _IN_COLOUR = ("RGB", "YBR")
@@ -138,7 +138,7 @@ def open_dataset(path: Path, stop_before_pixels: bool = False) -> "Dataset":
 def _check_header(dataset: "Dataset") -> None:
     kind = dataset.get("SOPClassUID")
     # A name that pydicom does not know is a maker's own class, or a damaged one.
-    if kind and kind not in _PHOTOGRAPHS and "Storage" in kind.name:
+    if kind and kind not in PHOTOGRAPH_CLASSES and "Storage" in kind.name:
         raise NotFundusError(
             f"the DICOM file is of the class {kind.name}; export the colour fundus photograph"
         )
