@@ -14,13 +14,15 @@ import numpy as np
 from PIL import ExifTags, Image
 from synthetic import dicom_of, draw_retina, save
 
+from retigrade.review import notices
 from retigrade.review.letters import Letters
 from retigrade.review.verdicts import Identity, Verdict
 from retigrade.review.worklist import Search, worklist
 
-PATIENCE = 120  # seconds; only a test that is failing waits that long
+PATIENCE = 12  # seconds; only a test that is failing waits that long
 PATTERN = "{patient}_{eye}"
 TOKEN = "0123456789abcdef"
+PASSWORD = "a few words will do"
 
 
 def photograph(folder, name, grade=0, seed=None, day=None):
@@ -101,9 +103,18 @@ def outcomes(station):
     return sorted((visit["patient"] or "", visit["outcome"]) for visit in listed(station))
 
 
-def letter(station, visit, template=None):
+def attention(station):
+    """Each line of what needs attention, after its heading."""
+    settle(station)
     with station.record.reading() as record:
-        text = Letters(template, station.task).write(record.visit(visit["id"]))
+        groups = notices.attention(record, station.notices, station.intake.why_unnamed, 1000)
+    return [f"{g['heading']}: {n['name']} {n['why']}".strip() for g in groups for n in g["lines"]]
+
+
+def letter(station, visit, template=None, recall=()):
+    with station.record.reading() as record:
+        recorded = record.visit(visit["id"])
+    text = Letters(template, station.task, recall).write(recorded, station.details_of(recorded))
     return " ".join(text.split())
 
 

@@ -67,7 +67,7 @@ def test_no_link_or_path_leaves_the_folder(serve, folder, tmp_path):
     (folder / "day").rename(tmp_path / "day")
     (folder / "day").symlink_to(tmp_path / "day")
     assert client.get(picture).status_code == 404
-    (notice,) = client.get("/review/visits").json()["notices"]
+    (notice,) = map(str, client.get("/review/notices").json())
     assert "P8_left.png: a link" in notice
     assert "P9" not in notice
     for route in ("/page/..%2Fschema.sql", "/page/%2e%2e", "/.retigrade/record.sqlite"):

@@ -114,7 +114,9 @@ def test_overload_is_refused_while_the_queue_stands_still(serve, tmp_path, monke
 def test_the_server_describes_itself_without_a_cdn(serve, grader):
     client = serve()
     schema = client.get("/openapi.json").json()
-    assert set(schema["paths"]) == {"/v1/grade", "/v1/health", "/v1/model", "/v1/labels"}
+    assert set(schema["paths"]) == {
+        f"/v1/{name}" for name in ("grade", "health", "model", "labels", "accesses")
+    }
     body = schema["paths"]["/v1/grade"]["post"]["requestBody"]["content"]
     assert body["multipart/form-data"]["schema"]["required"] == ["file"]
     model = client.get("/v1/model").json()

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from PIL import Image
 from review.stations import (
+    attention,
     by_name,
     confirm_all,
     dicom,
@@ -171,10 +172,10 @@ def test_a_roster_may_come_late_and_be_corrected(open_station, folder, roster):
     shoot(folder, [0] * 6, seed=0)
     station = open_station(pattern=None, roster=roster())
     assert {each.patient for each in settle(station)} == {None}
-    assert "IMG_6.png" in station.intake.notices[0]
+    assert "no patient: IMG_6.png the roster has no row" in str(attention(station))
     roster(*day_of("007", "P2", "typo", "P4"))
     assert {each.patient for each in settle(station)} == {"007", "P2", "typo"}
-    assert ["lists 2 photographs" in notice for notice in station.intake.notices] == [True]
+    assert ["were not found" in line for line in attention(station)] == [True] * 2
     roster(*day_of("007", "P2", "P3"))
     assert outcomes(station) == [(name, "no_refer") for name in ("007", "P2", "P3")]
     say(station, by_name(station)["IMG_1.png"])
@@ -184,7 +185,7 @@ def test_a_roster_may_come_late_and_be_corrected(open_station, folder, roster):
     assert outcomes(station)[0] == ("007", "no_refer")
     roster(("IMG_1.png", "8", "sideways"))
     assert len(outcomes(station)) == 3
-    assert "'sideways' is not left" in station.intake.notices[0]
+    assert "'sideways' is not left" in attention(station)[0]
 
 
 @pytest.mark.parametrize("same_day", [False, True])
@@ -236,7 +237,7 @@ def test_a_name_in_two_days_folders_is_a_tie_until_one_is_gone(open_station, fol
     settle(station)
     roster(*day_of("new"))
     assert outcomes(station) == [("", "incomplete"), ("", "incomplete"), ("ill", "urgent")]
-    assert "could be" in station.intake.notices[0]
+    assert "could be" in attention(station)[0]
     shutil.rmtree(folder / "monday")
     assert outcomes(station) == [("ill", "urgent"), ("new", "no_refer")]
 
@@ -333,5 +334,5 @@ def test_a_changed_pattern_names_the_photographs_on_record(open_station, folder)
     photograph(folder, "P2_left.png")
     station = open_station()
     assert {each.patient for each in settle(station)} == {None, "P2"}
-    assert ["left-P1" in each and "P2" not in each for each in station.intake.notices] == [True]
+    assert ["left-P1" in each and "P2" not in each for each in attention(station)] == [True]
     assert {e.patient for e in settle(open_station(pattern="{eye}-{patient}"))} == {"P1", "P2"}

@@ -161,4 +161,4 @@ def test_tags_give_the_visit_and_odd_files_hold_nothing_up(open_station, folder,
         ("007", "2023-01", "Maker X1"),
         ("\\udce9", "2025-06", None),
     }
-    assert "Thumbs.db" in station.intake.notices[-1]
+    assert station.intake.notices[-1].name == "Thumbs.db"

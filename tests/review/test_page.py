@@ -5,13 +5,13 @@ import json
 import numpy as np
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
+from review.pages import DROP, open_first, press, see
 from review.stations import (
     TOKEN,
     items,
     patient,
     photograph,
     read_export,
-    review,
     until,
     upload,
     visits,
@@ -21,22 +21,6 @@ from synthetic import DEMO, draw_retina, save
 import retigrade
 
 MARKUP = "<script><img src=x onerror=boom()>"
-DROP = """([name, bytes]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-    document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
-}"""
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def open_first(page):
-    expect(page.locator("tbody a").first).to_be_visible()
-    press(page, "j", "Enter")
-    expect(page.locator(".active img")).to_be_visible()
 
 
 def test_drop_review_export_evaluate(serve, open_page, cli, model, tmp_path):
@@ -50,6 +34,7 @@ def test_drop_review_export_evaluate(serve, open_page, cli, model, tmp_path):
     content = photograph(tmp_path, "ill.png", grade=4).read_bytes()
     page.evaluate(DROP, ["P1_right.png", list(content)])
     expect(page.locator(".title")).to_contain_text("P1Urgent")
+    see(page, "P1_right.png")
     press(page, "c")
     page.get_by_label("Your name").fill("Grader A")
     press(page, "Enter")
@@ -57,7 +42,7 @@ def test_drop_review_export_evaluate(serve, open_page, cli, model, tmp_path):
     with page.expect_file_chooser() as picker:
         press(page, "a")
     picker.value.set_files(photograph(tmp_path, "P1_left.png"))
-    expect(page.locator(".active h2")).to_have_text("Left eye")
+    see(page, "P1_left.png")
     press(page, "1", "Enter")
     expect(page.get_by_role("button", name="Next visit")).to_be_focused()
 
@@ -124,39 +109,6 @@ def test_the_viewer_turns_zooms_pans_and_changes_its_view(serve, open_page, fold
     assert image.bounding_box() == fitted
 
 
-def test_the_second_grader_is_told_and_shown_the_firsts_review(serve, open_page, folder):
-    photograph(folder, "P1_left.png")
-    client = serve()
-    first, second = open_page(client, "A"), open_page(client, "B")
-    for page in (first, second):
-        open_first(page)
-    press(first, "3", "Enter")
-    expect(first.locator(".reviewed")).to_be_visible()
-    press(second, "c")
-    expect(second.get_by_role("alert")).to_contain_text(
-        "Not saved: this photograph was reviewed by A"
-    )
-    expect(second.locator(".reviewed")).to_contain_text("3 · Severe")
-    assert items(client, visits(client)[0])["left"]["review"]["grader"] == "A"
-
-
-def test_a_grader_is_told_of_a_review_of_the_other_eye(serve, open_page, folder):
-    patient(folder, "P1")
-    client = serve()
-    (visit,) = visits(client, 2)
-    open_first(page := open_page(client, "B"))
-    review(client, items(client, visit)["left"], "override", label=3)
-    press(page, "c")
-    expect(page.get_by_role("alert")).to_contain_text("A reviewed P1_left.png")
-
-    # Given an eye that has a photograph already, it stays in front and under the keys.
-    press(page, "i")
-    page.get_by_role("combobox", name="Eye").select_option("left")
-    page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.locator(".active h2")).to_have_text("Left eye")
-    expect(page.locator(".active .file")).to_have_text("P1_right.png")
-
-
 def test_a_slow_drop_does_not_take_the_grader_off_their_patient(serve, open_page, folder, tmp_path):
     photograph(folder, "P1_left.png")
     page, held = open_page(serve()), []
@@ -181,7 +133,7 @@ def test_a_days_work_by_keyboard_on_a_tablet(serve, open_page, folder, tmp_path)
     expect(page.locator("tbody .badge")).to_have_text(["Urgent", "Blind read"])
     assert page.evaluate(fits)
     press(page, "n")
-    expect(page.locator(".active h2")).to_have_text("Right eye")
+    see(page, "P1_right.png")
     assert page.evaluate(fits)
     frame, touch = page.locator(".active .stage").bounding_box(), page.context.new_cdp_session(page)
     for kind, reach in (("touchStart", 50), ("touchMove", 100)):
@@ -189,7 +141,9 @@ def test_a_days_work_by_keyboard_on_a_tablet(serve, open_page, folder, tmp_path)
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     expect(page.locator(".active [data-key=z]")).to_contain_text("2.0")
-    press(page, "j", "r")
+    press(page, "j")
+    see(page, "P1_left.png")
+    press(page, "r")
     expect(page.get_by_role("region", name="Left eye")).to_contain_text("Could not grade")
     press(page, "c")
     expect(page.get_by_role("button", name="Next visit")).to_be_focused()
@@ -197,6 +151,7 @@ def test_a_days_work_by_keyboard_on_a_tablet(serve, open_page, folder, tmp_path)
     expect(page.locator("main")).to_contain_text("Withheld")
     assert len(items(client, visits(client)[0])["right"]["history"]) == 2
     assert page.locator("meter, [data-key=c]").count() == 0
+    see(page, "P2_left.png")
     press(page, "0", "Enter")
     expect(page.locator(".reviewed")).to_contain_text("Graded blind")
     expect(page.locator("meter")).to_have_count(5)
@@ -218,7 +173,7 @@ def test_the_page_signs_in_and_takes_findings(serve, open_page):
     page.get_by_label("Token").fill("wrong")
     press(page, "Enter")
     expect(page.get_by_text("That is not the token.")).to_be_visible()
-    page.get_by_label("Token").fill(TOKEN)
+    page.get_by_label("Token").fill(f"{TOKEN} ")  # as when it is copied with a space
     press(page, "Enter")
     open_first(page)
     press(page, "0", "2", "5", "Enter")

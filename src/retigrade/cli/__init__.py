@@ -17,11 +17,13 @@ from retigrade.cli.reproduce import reproduce
 from retigrade.cli.serve import serve
 from retigrade.cli.terminal import say
 from retigrade.cli.train import train
+from retigrade.cli.users import users
 from retigrade.errors import RetigradeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (grade, check, train, evaluate, calibrate, compare, reproduce, serve, models):
     app.command()(command)
+app.add_typer(users, name="users")
 
 
 def _print_version(asked: bool) -> None:

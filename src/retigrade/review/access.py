@@ -1,19 +1,24 @@
-"""Who may ask: the Host and Origin headers, and the token."""
+"""Who may ask: the Host and Origin headers, the token and the accounts."""
 
 import hmac
 import ipaddress
 import re
 import socket
+from urllib.parse import unquote
 
+import anyio
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from retigrade.review.refusals import log_failure
+from retigrade.review.accounts import MAX_NAME, Accounts
+from retigrade.review.callers import Caller
+from retigrade.review.refusals import UnavailableError, log_failure
 from retigrade.review.settings import Settings, is_loopback
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?")
+_NOT_OF_THE_RECORD = ("/v1/grade", "/v1/health", "/v1/model", "/openapi.json")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -34,8 +39,8 @@ def cookie(token: str) -> tuple[str, str]:
 class Access:
     """Middleware. It also keeps an unforeseen error's message out of the server's log."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._token = app, settings.token
+    def __init__(self, app: ASGIApp, settings: Settings, accounts: Accounts) -> None:
+        self._app, self._token, self._accounts = app, settings.token, accounts
         self._exposed = not is_loopback(settings.host)
         own = (settings.host, socket.gethostname()) if self._exposed else ()
         self._names = {name.lower() for name in (*own, *settings.allowed_hosts)}
@@ -55,14 +60,14 @@ class Access:
             await send(message)
 
         try:
-            await (self._refusal(Request(scope)) or self._app)(scope, receive, with_headers)
+            await (await self._refusal(Request(scope)) or self._app)(scope, receive, with_headers)
         except Exception as error:
             log_failure(error)
             if not started:
                 failure = _answer(500, "The server failed. Its log says where.")
                 await failure(scope, receive, with_headers)
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         headers, path = request.headers, request.scope["path"]
         host = headers.get("host", "").lower()
         if not self._is_own(host):
@@ -72,12 +77,42 @@ class Access:
         own_site = headers.get("sec-fetch-site", "none") in ("none", "same-origin") or path == "/"
         if not (own_origin and own_site):
             return _answer(403, "Requests from the pages of other origins are refused.")
-        holds_no_data = path == "/" or path.startswith("/page/")
-        if self._token and not holds_no_data and not _has_token(request, self._token):
-            refusal = _answer(401, "Send the server's token, as 'Authorization: Bearer TOKEN'.")
-            refusal.headers["WWW-Authenticate"] = "Bearer"
-            return refusal
-        return None
+        if path in ("/", "/review/sign-in") or path.startswith("/page/"):  # they hold no data
+            return None
+        try:
+            request.scope["caller"] = await self._caller(request)
+        except UnavailableError as error:
+            return _answer(503, str(error))
+        return None if request.scope["caller"] else self._unauthorised(path)
+
+    async def _caller(self, request: Request) -> Caller | None:
+        """With accounts, the token opens the routes for programs, and not the page."""
+        path, token, idle = request.scope["path"], self._token, _idle(request)
+        typed = unquote(request.headers.get("retigrade-grader", ""))
+        typed = (typed or request.query_params.get("grader", "")).strip()[:MAX_NAME]
+        if not self._accounts.in_use:
+            if token and not (_is_bearer(request, token) or _has_cookie(request, token)):
+                return None
+            return Caller(typed or None, "token" if token else "localhost", idle)
+        if token and _is_bearer(request, token) and not path.startswith("/review"):
+            return Caller(None, "token")
+        if not token and path in _NOT_OF_THE_RECORD:
+            return Caller(None, "localhost")
+        secret = request.cookies.get(self._accounts.cookie, "")
+        name = await anyio.to_thread.run_sync(self._accounts.signed_in, secret, idle)
+        # Someone else may have signed in from another tab, whose name this page must not use.
+        return Caller(name, "account", idle) if name and typed in ("", name) else None
+
+    def _unauthorised(self, path: str) -> Response:
+        means = "account" if self._accounts.in_use else "token"
+        detail = "Send the server's token, as 'Authorization: Bearer TOKEN'."
+        if means == "account" and path.startswith("/review"):
+            detail = "Sign in to your account on the station's page."
+        elif not self._token:
+            detail = "This station has accounts. For programs, start it with RETIGRADE_TOKEN."
+        return JSONResponse(
+            {"detail": detail, "sign_in": means}, 401, {"WWW-Authenticate": "Bearer"}
+        )
 
     def _is_own(self, host: str) -> bool:
         """A foreign name that leads here is another site's way in. A bare address cannot be."""
@@ -93,12 +128,20 @@ class Access:
         return self._exposed
 
 
-def _has_token(request: Request, token: str) -> bool:
+def _is_bearer(request: Request, token: str) -> bool:
     scheme, _, sent = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return hmac.compare_digest(sent.strip().encode(), token.encode())
+    return scheme.lower() == "bearer" and hmac.compare_digest(sent.strip().encode(), token.encode())
+
+
+def _has_cookie(request: Request, token: str) -> bool:
     name, value = cookie(token)
     return hmac.compare_digest(request.cookies.get(name, "").encode(), value.encode())
+
+
+def _idle(request: Request) -> int:
+    """A page that refreshes itself says how long nobody has touched it."""
+    seconds = request.headers.get("retigrade-idle", "")
+    return int(seconds) if re.fullmatch(r"[0-9]{1,9}", seconds) else 0
 
 
 def _answer(status: int, detail: str) -> Response:

@@ -13,17 +13,20 @@ from retigrade.errors import RetigradeError
 from retigrade.grading import Grader, Pipeline
 from retigrade.reporter import Reporter
 from retigrade.review.access import Access
+from retigrade.review.accounts import Accounts
 from retigrade.review.api import api_routes
 from retigrade.review.bodies import BodyLimits
+from retigrade.review.desks import Desks
+from retigrade.review.downloads import document_routes, export_routes
 from retigrade.review.entry import printable
 from retigrade.review.letters import Letters
-from retigrade.review.refusals import ConflictError, NotFoundError, UnavailableError, WithheldError
-from retigrade.review.routes import export_routes, page_routes
+from retigrade.review.refusals import NotFoundError
+from retigrade.review.routes import list_routes, visit_routes
+from retigrade.review.sessions import session_routes
 from retigrade.review.settings import Settings
 from retigrade.review.station import Station
 from retigrade.review.uploads import Uploads
 
-_STATUSES = {WithheldError: 403, NotFoundError: 404, ConflictError: 409, UnavailableError: 503}
 # Not left to the system's table, which on Windows may call a module plain text.
 _MEDIA_TYPES = {
     ".html": "text/html",
@@ -41,7 +44,7 @@ class StationOnDemand:
         self._station: Station | None = None
         self._opening = threading.Lock()
         self.notes: list[str] = []  # of a station that was opened at the start
-        if settings.path or settings.record or settings.roster or settings.pattern:
+        if settings.keeps_record:
             self.notes = self._open().record.notes  # so that a mistake in any of these shows now
 
     def __call__(self) -> Station:
@@ -64,8 +67,8 @@ class StationOnDemand:
 
 
 def create_app(graders: Sequence[Grader], settings: Settings, station: StationOnDemand) -> FastAPI:
-    letters = Letters(settings.letter, graders[0].folder.description.task)
-    uploads = Uploads(settings)
+    letters = Letters(settings.letter, graders[0].folder.description.task, settings.recall)
+    uploads, desks, accounts = Uploads(settings), Desks(), Accounts(settings.record_folder)
     app = FastAPI(
         title="retigrade",
         summary="Grades colour photographs of the retina. Research software, not a medical device.",
@@ -77,22 +80,26 @@ def create_app(graders: Sequence[Grader], settings: Settings, station: StationOn
     )
     app.include_router(api_routes(Pipeline(graders), uploads, settings))
     app.include_router(export_routes(station))
-    app.include_router(page_routes(station, letters, uploads, settings))
+    app.include_router(session_routes(station, accounts, settings))
+    app.include_router(list_routes(station, desks, settings))
+    app.include_router(visit_routes(station, desks, uploads))
+    app.include_router(document_routes(station, letters))
     _add_page(app)
-    app.add_middleware(Access, settings)
+    app.add_middleware(Access, settings, accounts)
     app.add_middleware(BodyLimits, settings.max_upload, ("/v1/grade", "/review/photographs"))
     return app
 
 
 def _add_page(app: FastAPI) -> None:
     """From memory, so no request's path is ever looked up on disk."""
+    folder = Path(__file__).with_name("page")
     files = {
-        file.name: (file.read_bytes(), _MEDIA_TYPES[file.suffix])
-        for file in Path(__file__).with_name("page").iterdir()
+        file.relative_to(folder).as_posix(): (file.read_bytes(), _MEDIA_TYPES[file.suffix])
+        for file in folder.rglob("*")
         if file.suffix in _MEDIA_TYPES
     }
 
-    @app.get("/page/{name}", include_in_schema=False)
+    @app.get("/page/{name:path}", include_in_schema=False)
     async def page_file(name: str) -> Response:
         if name not in files:
             raise NotFoundError("The page has no such file.")
@@ -105,7 +112,7 @@ def _add_page(app: FastAPI) -> None:
 
 
 async def _refuse(_: Request, error: RetigradeError) -> Response:
-    return JSONResponse({"detail": printable(str(error))}, _STATUSES.get(type(error), 422))
+    return JSONResponse({"detail": printable(str(error))}, getattr(error, "status", 422))
 
 
 async def _refuse_fields(_: Request, error: RequestValidationError) -> Response:

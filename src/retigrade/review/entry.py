@@ -1,4 +1,4 @@
-"""All that is on record about one photograph. docs/review.md explains each field."""
+"""All that is on record about one photograph. docs/record.md explains each field."""
 
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -25,6 +25,7 @@ class Review:
     urgent: bool
     reason: str | None = None
     ground: Ground | None = None
+    oedema: int | None = None  # its risk, from 0 to 2
     refer: Literal["routine", "urgent"] | None = None  # asked for, whatever the label
     overrule: bool = False  # the referrals for oedema and by the other models
     note: str = ""
@@ -58,6 +59,7 @@ class Entry:
     kept: str | None = None  # the record's own copy, under its folder
     received: str  # the day on which it reached the station
     merged: bool = False  # another entry of this picture has taken its place
+    set_aside: str | None = None  # why it counts nowhere
 
     patient: str | None
     eye: str | None
@@ -77,7 +79,10 @@ class Entry:
     result: Result  # of the first model, on whose scale graders label
     other_results: tuple[Result, ...] = ()
     sampled: bool = False
-    review: Review | None = None
+    review: Review | None = None  # the word that stands
+    reviews: tuple[Review, ...] = ()  # once there are several: the first, the second, the arbiter's
+    # None unless second reading was on at its first review. An undrawn one gets it if it refers.
+    second_reading: Literal["drawn", "undrawn"] | None = None
     retake_asked: int | None = None  # the latest event when a grader asked for a retake
     blind_read: Review | None = None  # the grader's own word; it stays when the review is changed
 
@@ -85,6 +90,7 @@ class Entry:
     def from_fields(cls, fields: dict[str, Any]) -> "Entry":
         nested = {key: kind(**fields[key]) for key, kind in _NESTED.items() if fields.get(key)}
         nested["other_results"] = tuple(Result(**r) for r in fields.get("other_results", ()))
+        nested["reviews"] = tuple(Review(**r) for r in fields.get("reviews", ()))
         return cls(**fields | nested)
 
     @property
@@ -98,6 +104,15 @@ class Entry:
     @property
     def results(self) -> tuple[Result, ...]:
         return (self.result, *self.other_results)
+
+    @property
+    def readings(self) -> tuple[Review, ...]:
+        return self.reviews or ((self.review,) if self.review else ())
+
+    @property
+    def signs(self) -> dict[str, Any]:
+        """The lesion model's columns, if there was one."""
+        return next((result.signs for result in self.results if result.signs), {})
 
     @property
     def answer(self) -> Photograph:
@@ -115,9 +130,9 @@ class Entry:
 
     @property
     def void(self) -> bool:
-        """Merged, or never a picture and now gone, as is the first half of a copy that stalled."""
+        """Merged, set aside, or never a picture and now gone, as is half a copy that stalled."""
         broken = self.file != "present" and self.result.status == "unreadable" and not self.review
-        return self.merged or broken
+        return self.merged or broken or self.set_aside is not None
 
     @property
     def doubt(self) -> Dispute | None:

@@ -6,6 +6,7 @@ from retigrade.grading.policy import keys_in
 from retigrade.models import Task
 from retigrade.review.entry import Entry, Review, printable
 from retigrade.review.folder import Folder
+from retigrade.review.readings import fit_for_validation
 from retigrade.review.refusals import NotFoundError
 from retigrade.review.station import Station
 from retigrade.review.worklist import namesakes
@@ -15,13 +16,16 @@ _ABOUT = (
     *("patient", "eye", "date", "camera", "decision", "urgent", "action", "blinded", "grader"),
     *("reviewed", "note", "model", "model_label", "model_decision", "remark", "date_guessed"),
     *("blind_label", "blind_decision", "blind_grader", "reason", "issuer", "birth_date"),
-    "arrived_as",
+    *("arrived_as", "oedema_risk", "fit_for_validation", "second_drawn"),
+    *(f"{place}_{key}" for place in ("first", "second", "arbiter") for key in ("label", "grader")),
 )
 
 
 def export_labels(station: Station, output: Path, unreviewed: bool = False) -> None:
     """A row for each reviewed photograph. Paths are absolute, so the table can lie anywhere."""
-    wanted = "+visit IS NOT NULL" if unreviewed else "json_extract(state, '$.review') IS NOT NULL"
+    wanted = "+visit IS NOT NULL"
+    if not unreviewed:
+        wanted += " AND json_extract(state, '$.review') IS NOT NULL"
     with station.record.reading() as record:
         bearers = namesakes(record)
         rows = [
@@ -75,7 +79,11 @@ def _row(entry: Entry, files: dict[str, str], folder: Folder, task: Task) -> dic
     if review:
         said = ("decision", "urgent", "action", "blinded", "grader", "reason")
         row |= {key: getattr(review, key) for key in said}
-        row |= {"reviewed": review.at, "note": review.note or None}
+        row |= {"reviewed": review.at, "note": review.note or None, "oedema_risk": review.oedema}
+        row["fit_for_validation"] = fit_for_validation(entry) and not fault
+        row["second_drawn"] = entry.second_reading == "drawn"
+    for place, reading in zip(("first", "second", "arbiter"), entry.reviews, strict=False):
+        row |= {f"{place}_label": reading.label, f"{place}_grader": reading.grader}
     if blind:
         row |= {f"blind_{key}": getattr(blind, key) for key in ("label", "decision", "grader")}
     return row

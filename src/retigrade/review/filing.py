@@ -71,7 +71,7 @@ class Filer:
         return entry
 
     def dropped(self, arrival: Arrival, kept: str) -> Entry:
-        """A file was dropped onto the page. `kept` is where the record would put its copy."""
+        """A file was dropped or sent. `kept` is where the record would put its copy."""
         record = self._record
         if entry := _filed_alike(record.of_content(arrival.sha256), arrival.filing):
             entry = record.change(entry, "found", kept=entry.kept or kept)
@@ -79,7 +79,12 @@ class Filer:
                 return entry
             return self._follow(entry, arrival.path, arrival.filing, "unclear")
         entry = replace(_new_entry(arrival), dropped=True, kept=kept)
-        return record.add(replace(entry, sampled=any(record.copies(entry, "blinded"))))
+        original = next((each for each in record.copies(entry) if _repeats(entry, each)), None)
+        sampled = self._draw(entry) if self._sample else any(record.copies(entry, "blinded"))
+        entry = record.add(replace(entry, sampled=sampled))
+        if original and (original.kept or self._files_that_hold(original)):
+            return record.change(entry, "aside", set_aside=f"a copy of {original.name}")
+        return entry
 
     def lost(self, paths: Sequence[str], how: Literal["removed", "replaced"]) -> None:
         """These paths no longer hold what they did."""
@@ -124,7 +129,7 @@ class Filer:
     def _moved(self, known: Sequence[Entry]) -> Entry | None:
         """The entry that lies nowhere else, so that this is its file under a new name."""
         gone = (each for each in known if not each.dropped and not self._files_that_hold(each))
-        return next(gone, None)
+        return next((each for each in gone if not each.set_aside), None)
 
     def _file_apart(self, entry: Entry, path: str, filing: Filing) -> None:
         stamp = self._record.files_of(entry)[path]
@@ -139,10 +144,9 @@ class Filer:
     def _merge(self, gone: Entry) -> None:
         """A picture that was copied to a new name and then deleted has been renamed."""
         record = self._record
-        twins = [
-            e for e in record.of_content(gone.sha256) if e.id != gone.id and record.files_of(e)
-        ]
-        if not twins:
+        others = (e for e in record.of_content(gone.sha256) if e.id != gone.id and not e.set_aside)
+        twins = [each for each in others if record.files_of(each)]
+        if gone.set_aside or not twins:
             return
         if not _is_worked_on(gone):
             record.change(gone, "merged", merged=True)
@@ -224,6 +228,16 @@ def _filed_alike(known: Sequence[Entry], filing: Filing, as_told: bool = True) -
     agreeing = [entry for entry in known if not _conflicts(entry, filing.tags)]
     told = [entry for entry in known if as_told and entry.told == filing.tags]
     return next(iter(agreeing or told or ([] if filing.named else known)), None)
+
+
+def _repeats(copy: Entry, original: Entry) -> bool:
+    """Whether a picture that was saved anew is filed and decided as its original is."""
+
+    def said(entry: Entry) -> tuple[object, ...]:
+        decision = entry.answer.decision
+        return entry.patient, entry.eye, entry.date, decision.kind, decision.urgent
+
+    return copy.answer.graded and said(copy) == said(original)
 
 
 def _is_worked_on(entry: Entry) -> bool:

@@ -8,29 +8,38 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from retigrade.errors import RetigradeError, listing
+from retigrade.errors import RetigradeError
 from retigrade.files import sha256
 from retigrade.grading import Pipeline, Result
 from retigrade.photos import Tags, is_picture
-from retigrade.review.entry import Entry
+from retigrade.review.entry import Entry, printable
 from retigrade.review.filing import Arrival, Filer
 from retigrade.review.folder import Folder, stamp_of
 from retigrade.review.naming import Filing, Naming
+from retigrade.review.notices import CLUTTER, Notice
 from retigrade.review.record import Record
 from retigrade.review.refusals import NotFoundError, log_failure
+from retigrade.review.register import Register
 from retigrade.review.settings import WORKERS, Settings
 
 _BATCH = 200  # files between two looks, so that today's do not wait behind an archive
 _GRACE = 5  # seconds
 _RETRY = 10  # seconds until a faulty roster is tried again
+_STOPPED = "No new photographs are being taken in"
 
 
 class Intake:
     def __init__(
-        self, record: Record, pipeline: Pipeline, folder: Folder, naming: Naming, settings: Settings
+        self,
+        record: Record,
+        pipeline: Pipeline,
+        folder: Folder,
+        naming: Naming,
+        register: Register,
+        settings: Settings,
     ) -> None:
         self._record, self._pipeline, self._folder, self._naming = record, pipeline, folder, naming
-        self._settings = settings
+        self._register, self._settings = register, settings
         self._seen: dict[str, str] = {}  # the stamps of all files at the last look, by path
         self._known: dict[str, str] = {}  # those of the files that are on record
         self._clutter: dict[str, str] = {}  # and of the files that are no pictures
@@ -43,7 +52,8 @@ class Intake:
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="intake", daemon=True)
         self.waiting = 0
-        self.notices: list[str] = []  # for the page; they name files, so never for the log
+        self.notices: list[Notice] = []  # for the page; they name files, so never for the log
+        self.why_unnamed: dict[str, str] = {}  # by the file's name on the page
 
     def start(self) -> None:
         self._thread.start()
@@ -59,10 +69,10 @@ class Intake:
             try:
                 self.look()
             except (OSError, RetigradeError) as error:
-                self.notices = [f"No new photographs are being taken in: {error}"]
+                self.notices = [Notice(_STOPPED, why=str(error))]
             except Exception as error:
                 log_failure(error)
-                self.notices = ["No new photographs are being taken in. See the server's log."]
+                self.notices = [Notice(_STOPPED, why="See the server's log.")]
                 self._stop.wait(30)
             self._stop.wait(self._pause)
 
@@ -70,6 +80,7 @@ class Intake:
         """Take in the files that have not changed since the last look: their copying is over."""
         if not self._loaded:
             self._load()
+        self._register.refresh()
         start = time.monotonic()
         found = self._folder.scan()
         scanning = time.monotonic() - start
@@ -227,12 +238,20 @@ class Intake:
                     )
 
     def _tell(self, passed_over: list[str]) -> None:
-        lists = {
-            "These were not taken in": [
-                *passed_over,
-                *(f"{path}: {why}" for path, why in self._failed.items()),
-            ],
-            "These files are no pictures, and were skipped": sorted(self._clutter),
+        naming, left = self._naming, "These were not taken in"
+        notices = [Notice(left, line) for line in passed_over]
+        notices += [Notice(left, path, why) for path, why in self._failed.items()]
+        if naming.fault:
+            notices.append(Notice("The roster cannot be used", why=naming.fault))
+        else:
+            missing = "The roster lists these photographs, which were not found"
+            notices += [Notice(missing, name) for name in sorted(naming.missing)]
+        remarks = (each for each in self._register.notices if each != naming.fault)
+        notices += [Notice("Check the roster", why=each) for each in remarks]
+        self.notices = notices + [Notice(CLUTTER, path) for path in sorted(self._clutter)]
+        unfit = (
+            "the roster has no row for it" if naming.roster else "its name does not fit --pattern"
+        )
+        self.why_unnamed = {
+            printable(path): why.removeprefix(": ") or unfit for path, why in naming.unnamed.items()
         }
-        own = [f"{heading}:{listing(lines)}" for heading, lines in lists.items() if lines]
-        self.notices = [*self._naming.notices, *own]

@@ -1,7 +1,8 @@
 """A patient's result letter, from a template that can run no code of its own."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any, get_args
@@ -10,12 +11,13 @@ from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from retigrade.errors import RetigradeError
+from retigrade.grading.details import Details
 from retigrade.grading.eyes import Eye
 from retigrade.grading.policy import decide_label, in_words
 from retigrade.models import Task
 from retigrade.review.entry import Ground
 from retigrade.review.refusals import ConflictError
-from retigrade.review.summary import Outcome, summary_of
+from retigrade.review.summary import Outcome, Summary, summary_of
 from retigrade.review.visits import RecordedVisit
 
 _REMEDY = "Mend the template; docs/review.md lists what it can use."
@@ -33,15 +35,21 @@ class _Variables:
     grounds: tuple[Ground, ...] = ()
     absent: tuple[str, ...] = ()
     graders: list[str]
+    name: str | None = None
+    birth_date: str | None = None
+    doctor: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    recall_months: int | None = None
+    recall_date: str | None = None
     left: Mapping[str, Any] | None = None
     right: Mapping[str, Any] | None = None
     unknown: Mapping[str, Any] | None = None
 
 
 class Letters:
-    def __init__(self, template: Path | None, task: Task) -> None:
+    def __init__(self, template: Path | None, task: Task, recall: Sequence[int] = ()) -> None:
         self._file = template or Path(__file__).with_name("letter.html")
-        self._task = task
+        self._task, self._recall = task, recall
         sandbox = ImmutableSandboxedEnvironment(autoescape=True, undefined=StrictUndefined)
         try:
             self._template = sandbox.from_string(self._file.read_text("utf-8-sig"))
@@ -57,18 +65,11 @@ class Letters:
             ) from error
         self._try_out()
 
-    def write(self, recorded: RecordedVisit) -> str:
+    def write(self, recorded: RecordedVisit, details: Details) -> str:
         visit, summary = recorded.visit, summary_of(recorded)
-        if summary.reviewed < summary.photographs:
-            raise ConflictError("A letter needs every photograph of the visit to be reviewed.")
-        if not summary.patient:
-            raise ConflictError("A letter needs a patient. Name the photograph first.")
-        # A doubt must not keep a patient from hearing of a referral.
-        if summary.held and visit.decision.kind != "refer":
-            raise ConflictError(
-                f"No letter yet: {'; '.join(recorded.doubts)}. Set that photograph's patient and "
-                "eye first."
-            )
+        if summary.unfinished or not summary.patient:
+            whose = summary.patient or summary.name
+            raise ConflictError(f"No letter yet for {whose}: {summary.unfinished}.")
         grounds = {side or "unknown": _ground(recorded, eye) for side, eye in visit.eyes.items()}
         eyes: dict[str, Any] = {}
         for side, eye in summary.eyes.items():
@@ -77,6 +78,7 @@ class Letters:
                 owed = eye["outcome"] in ("retake", "incomplete") or grounds[side] == "examination"
                 label = None if owed else eye["label"]
                 eyes[side] = self._eye(label, eye["outcome"], grounds[side])
+        months = self._recall_months(summary)
         variables = _Variables(
             patient=summary.patient,
             date=summary.date,
@@ -86,9 +88,23 @@ class Letters:
             grounds=tuple(ground for ground in get_args(Ground) if ground in grounds.values()),
             absent=tuple(summary.absent),
             graders=summary.graders,
+            name=details.name,
+            birth_date=details.birth_date,
+            doctor=details.doctor,
+            columns=details.other,
+            recall_months=months,
+            recall_date=_month_after(summary.date, months) if months else None,
             **eyes,
         )
         return self._render(variables)
+
+    def _recall_months(self, summary: Summary) -> int | None:
+        """For a patient who is cleared, by the grade of the worse eye."""
+        if not self._recall or summary.outcome != "no_refer":
+            return None
+        labels = [eye["label"] for eye in summary.eyes.values() if eye["label"] is not None]
+        grade = max((self._task.columns.get(str(label), 0) for label in labels), default=0)
+        return self._recall[min(grade, len(self._recall) - 1)]
 
     def _try_out(self) -> None:
         """A mistake should show at the start, and not with the first urgent patient."""
@@ -105,13 +121,17 @@ class Letters:
                 outcome=outcome,
                 grounds=(ground,) if ground else (),
                 graders=[],
+                recall_months=12 if outcome == "no_refer" else None,
+                recall_date="2001-01" if outcome == "no_refer" else None,
                 left=self._eye(next(iter(self._task.columns)), outcome, ground),
             )
             self._render(variables)
 
     def _render(self, variables: _Variables) -> str:
         try:
-            return self._template.render(vars(variables), today=date.today().isoformat())
+            columns = defaultdict(str, variables.columns)  # a patient may lack any of them
+            today = date.today().isoformat()
+            return self._template.render(vars(variables), columns=columns, today=today)
         except Exception as error:  # a template's expressions can raise anything
             raise RetigradeError(f"{self._file} cannot be filled in: {error}. {_REMEDY}") from error
 
@@ -129,6 +149,18 @@ class Letters:
             "ground": ground,
             "other_changes": other,
         }
+
+
+def in_one_batch(letters: Sequence[str]) -> str:
+    """One document, in which each starts a sheet. A browser skips their further heads."""
+    first, *others = letters
+    return first + "".join(f'<div style="break-before: page">{each}</div>' for each in others)
+
+
+def _month_after(day: str, months: int) -> str:
+    start = date.fromisoformat(day)
+    year, month = divmod(12 * start.year + start.month - 1 + months, 12)
+    return f"{year}-{month + 1:02}"
 
 
 def _ground(recorded: RecordedVisit, eye: Eye) -> Ground | None:

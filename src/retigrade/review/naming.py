@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
-from retigrade.errors import RetigradeError, listing
+from retigrade.errors import RetigradeError
 from retigrade.grading import Dispute
 from retigrade.grading.identity import Identities, identify
 from retigrade.grading.pattern import read_names
+from retigrade.grading.roster import read_roster
 from retigrade.photos import Tags, read_tags
 from retigrade.photos.find import PICTURE_SUFFIXES
 from retigrade.review.entry import printable
@@ -35,11 +36,22 @@ class Naming:
 
     def __init__(self, folder: Folder, roster: Path | None, pattern: str | None) -> None:
         identify([], roster, pattern)  # one that could never work is refused at the start
-        self._folder, self.roster, self._pattern = folder, roster, pattern
+        self._folder, self._pattern = folder, pattern
+        self._table = None if pattern else roster
+        self._names_files, self._looked_at = True, ""
         self._by_ending: dict[tuple[str, ...], set[str]] = defaultdict(set)
         self.fault: str | None = None  # of the roster
-        self._missing: set[str] = set()  # as the roster names them
-        self._unnamed: dict[str, str] = {}  # why not, by path
+        self.missing: set[str] = set()  # as the roster names them
+        self.unnamed: dict[str, str] = {}  # why not, by path
+
+    @property
+    def roster(self) -> Path | None:
+        """None while the table is an appointment list, which names no file."""
+        if self._table and (stamp := str(stamp_of(self._table.resolve()))) != self._looked_at:
+            with suppress(RetigradeError):  # it stays what it was, and the fault is told elsewhere
+                self._names_files = read_roster(self._table, []).names_files
+            self._looked_at = stamp
+        return self._table if self._names_files else None
 
     def stamp(self) -> str:
         """It changes when files may have other names than before."""
@@ -55,11 +67,11 @@ class Naming:
 
     def track(self, added: Iterable[str], removed: Iterable[str] = ()) -> None:
         """Be told of the folder's files, so that no arrival needs a look at all of them."""
-        for path in added if self.roster else ():
+        for path in added if self._table else ():
             for depth in _DEPTHS:
                 self._by_ending[_ending(path, depth)].add(path)
         for path in removed:
-            self._unnamed.pop(path, None)
+            self.unnamed.pop(path, None)
             for depth in _DEPTHS:
                 self._by_ending.get(_ending(path, depth), set()).discard(path)
 
@@ -71,7 +83,7 @@ class Naming:
         endings = {_ending(path, depth) for path in paths for depth in _DEPTHS}
         rivals = {path for ending in endings for path in islice(self._by_ending[ending], 3)}
         filings, missing = self._by_roster(sorted({*paths, *rivals}))
-        self._missing &= missing
+        self.missing &= missing
         self._note_unnamed({path: filings[path] for path in paths if path in filings})
         return {path: filings[path] for path in paths if path in filings}
 
@@ -84,7 +96,7 @@ class Naming:
         if self.fault:
             return {}
         listed = {path for name in rows for path in self._by_ending.get(_ending(name, 1), ())}
-        filings, self._missing = self._by_roster(sorted(listed))
+        filings, self.missing = self._by_roster(sorted(listed))
         self._note_unnamed({path: each for path, each in filings.items() if each.named})
         return filings
 
@@ -95,20 +107,6 @@ class Naming:
                 return _filing(identify([str(file)], pattern=self._pattern), str(file), named=True)
         return Filing(read_tags(file))
 
-    @property
-    def notices(self) -> list[str]:
-        notices = [self.fault] if self.fault else []
-        if self._missing and not self.fault:
-            notices.append(
-                f"{self.roster} lists {len(self._missing)} photographs that were not found:"
-                f"{listing(sorted(self._missing))}"
-            )
-        if self._unnamed:
-            giver = f"the roster {self.roster}" if self.roster else f"--pattern {self._pattern}"
-            lines = [f"{path}{why}" for path, why in self._unnamed.items()]
-            notices.append(f"These pictures get no patient from {giver}:{listing(lines)}")
-        return notices
-
     def _by_roster(self, paths: Sequence[str]) -> tuple[dict[str, Filing], set[str]]:
         """With the names in the rows that fit none of these files."""
         files, stamp = self._files(paths), self.stamp()
@@ -116,7 +114,7 @@ class Naming:
             identities = identify(list(files), self.roster)
         except RetigradeError as error:
             self.fault = str(error)
-            return {path: Filing(read_tags(Path(f))) for f, path in files.items()}, self._missing
+            return {path: Filing(read_tags(Path(f))) for f, path in files.items()}, self.missing
         filings = {}
         for file in identities.tags:
             named = file in identities.listed or file in identities.disputes
@@ -150,9 +148,9 @@ class Naming:
     def _note_unnamed(self, filings: dict[str, Filing], why: str = "") -> None:
         for path, filing in filings.items():
             if filing.tags.patient:
-                self._unnamed.pop(path, None)
+                self.unnamed.pop(path, None)
             else:
-                self._unnamed[path] = why
+                self.unnamed[path] = why
 
 
 def _filing(identities: Identities, file: str, named: bool, roster: str | None = None) -> Filing:

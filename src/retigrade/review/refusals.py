@@ -1,4 +1,4 @@
-"""Requests that the station turns down, and failures that it did not foresee."""
+"""Requests that the station turns down, each with its HTTP status, and unforeseen failures."""
 
 import logging
 import traceback
@@ -12,17 +12,37 @@ _log = logging.getLogger("retigrade")
 class NotFoundError(RetigradeError):
     """No such visit or photograph, or its file is gone."""
 
+    status = 404
+
 
 class ConflictError(RetigradeError):
     """The request does not fit the record as it stands now."""
+
+    status = 409
 
 
 class WithheldError(RetigradeError):
     """The answer would give away what the model says of a blinded photograph."""
 
+    status = 403
+
+
+class ReferredError(RetigradeError):
+    """The request would take a referral away, and does not say that this is meant."""
+
+    status = 428
+
+
+class LockedError(RetigradeError):
+    """Too many wrong passwords were tried for a name."""
+
+    status = 429
+
 
 class UnavailableError(RetigradeError):
     """The record cannot be opened or written."""
+
+    status = 503
 
 
 def log_failure(error: BaseException) -> None:

@@ -13,6 +13,7 @@ from retigrade.grading import Grader
 from retigrade.reporter import LogReporter, Reporter
 from retigrade.review.app import StationOnDemand, create_app
 from retigrade.review.moving import RECORD_FILE
+from retigrade.review.network import on_the_network
 from retigrade.review.settings import Settings
 
 
@@ -26,6 +27,7 @@ def serve(
         suppress(KeyboardInterrupt),  # uvicorn raises it again once it has shut down
         listen(settings.host, settings.port) as listener,
         closing(StationOnDemand(graders, settings, reporter)) as station,
+        on_the_network(station, settings, reporter) as about_dicom,
     ):
         server = make_server(graders, settings, station)
         # A request gives up the GIL a hundred times, and beside a busy intake it would wait 5 ms
@@ -36,7 +38,7 @@ def serve(
         address = f"http://{host}:{listener.getsockname()[1]}/"
         models = ", ".join(grader.identity for grader in graders)
         lines = [f"Serving {models} at {address} until Ctrl-C.", *_about_the_record(settings)]
-        reporter.note("\n".join([*lines, *station.notes]))
+        reporter.note("\n".join([*lines, *about_dicom, *station.notes]))
         server.run([listener])
     reporter.note("Stopped.")
 

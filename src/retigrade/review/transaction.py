@@ -12,7 +12,7 @@ from typing import Any
 from retigrade.retina.fingerprint import bands, is_copy
 from retigrade.review.entry import Entry
 from retigrade.review.refusals import ConflictError, NotFoundError
-from retigrade.review.summary import rank_of, summary_of
+from retigrade.review.summary import rank_of, shown_to, summary_of
 from retigrade.review.visits import RecordedVisit, filed_under, patient_key, visits_among
 
 _BOOKKEEPING = ("id", "revision", "arrival", "visit")
@@ -54,7 +54,7 @@ class Transaction:
         if revision not in (None, found.revision):
             last = self.history(number)[-1]
             by = f" by {last.grader}" if last.grader else ""
-            done = "changed" if last.kind == "absence" else last.kind
+            done = "changed" if last.kind in ("absence", "aside") else last.kind
             raise ConflictError(
                 f"Not saved: this photograph was {done}{by} while you had it open. Look at "
                 "it as it stands now, and repeat your change if it still holds."
@@ -67,6 +67,14 @@ class Transaction:
     def last_seen_at(self, path: str) -> list[Entry]:
         """The latest first."""
         return list(self._select("path = ? ORDER BY id DESC LIMIT 8", os.fsencode(path)))
+
+    def set_aside(self, most: int) -> tuple[list[Entry], int]:
+        """The latest of them, and the number of all."""
+        aside = "aside_under IS NOT NULL"
+        (total,) = self.database.execute(
+            f"SELECT count(*) FROM photographs WHERE {aside}"
+        ).fetchone()
+        return list(self._select(f"{aside} ORDER BY revision DESC LIMIT ?", most)), total
 
     def of_patient(self, patient: str) -> list[Entry]:
         alike = self.entries("filed_under = ?", patient_key(patient))
@@ -104,6 +112,10 @@ class Transaction:
                     return recorded
         raise NotFoundError(f"There is no visit {number} any more. Go back to the worklist.")
 
+    def visits_changed_since(self, event: int) -> list[int]:
+        query = "SELECT id FROM visits WHERE changed > ? ORDER BY changed"
+        return [number for (number,) in self.database.execute(query, (event,))]
+
     def bearing_on(self, own: Sequence[Entry]) -> list[Entry]:
         """Other patients' entries that are copies of one patient's, or that may be theirs."""
         key = filed_under(own[0])
@@ -140,13 +152,14 @@ class Transaction:
         visit = None if entry.void else entry.visit
         entry = replace(entry, revision=event.lastrowid or 0, visit=visit)
         self.database.execute(
-            "REPLACE INTO photographs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, false, ?, ?, ?)",
+            "REPLACE INTO photographs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, false, ?, ?, ?)",
             (
                 *(getattr(entry, key) for key in _BOOKKEEPING),
                 entry.sha256,
                 os.fsencode(entry.path),
                 filed_under(entry),
                 _other_patient(entry),
+                entry.set_aside and patient_key(entry.patient or ""),
                 self._index(entry.fingerprint),
                 entry.answer.decision.kind,
                 entry.blinded,
@@ -163,10 +176,11 @@ class Transaction:
         for key in sorted(filter(None, self._outdated)):
             query = "SELECT id FROM visits WHERE filed_under = ?"
             unused = {number for (number,) in self.database.execute(query, (key,))}
-            for recorded in self._visits_under(key):
+            visits = self._visits_under(key)
+            for recorded in visits:
                 number = min(unused & {entry.visit for entry in recorded.entries}, default=None)
                 unused.discard(number)
-                self._store(number, key, recorded)
+                self._store(number, key, recorded, recorded.is_owed(visits))
             self.database.executemany("DELETE FROM visits WHERE id = ?", [(n,) for n in unused])
         self._outdated.clear()
 
@@ -220,22 +234,29 @@ class Transaction:
         own = list(self.entries("filed_under = ?", key))
         return visits_among(own, self.bearing_on(own)) if own else []
 
-    def _store(self, number: int | None, key: str, recorded: RecordedVisit) -> None:
+    def _store(self, number: int | None, key: str, recorded: RecordedVisit, owed: bool) -> None:
         summary = summary_of(recorded)
+        listed = shown_to(summary, None)  # neither order nor filters may tell more than a row does
         words = [summary.patient, summary.camera, *(entry.name for entry in recorded.entries)]
+        has_work = summary.reviewed < summary.photographs or summary.held
         stored = self.database.execute(
-            "REPLACE INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 number,
                 key,
                 summary.date,
                 summary.last_date,
-                rank_of(recorded, summary.outcome),
-                summary.outcome,
-                summary.p_refer,
-                summary.reviewed == summary.photographs and not summary.held,
+                rank_of(recorded, listed.outcome),
+                listed.outcome,
+                listed.p_refer,
+                summary.done,
+                json.dumps([] if has_work else summary.readers),
+                summary.held,
+                summary.done and owed,
+                listed.letter,
                 "\n".join(filter(None, words)).casefold(),
                 json.dumps(vars(summary)),
+                self.last_event(),
             ),
         )
         self.database.executemany(

@@ -4,7 +4,7 @@ import datetime
 from dataclasses import replace
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, StrictInt, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, StringConstraints, field_validator
 
 from retigrade.errors import RetigradeError
 from retigrade.grading import Decision, Photograph
@@ -17,16 +17,20 @@ from retigrade.review.transaction import now
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
+_FIRST_YEAR = 1950  # of a photograph; an earlier one is a slip, such as 0026
 _ASKED_FOR = {
     "examination": "the grader could not grade it, and asks for an examination",
     "grader": "the grader refers it, whatever its grade",
 }
 
 
-class Change(BaseModel):
+class Signed(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     grader: Name
+
+
+class Change(Signed):
     revision: int  # of the photograph as the grader saw it
 
 
@@ -37,33 +41,46 @@ class Identity(Change):
     date_guessed: bool | None = None  # by default a guess stays one unless the date is changed
     camera: Name | None
 
+    @field_validator("date")
+    @classmethod
+    def _is_possible(cls, day: datetime.date) -> datetime.date:
+        latest = datetime.date.today() + datetime.timedelta(days=1)  # in another time zone
+        if day.year < _FIRST_YEAR or day > latest:
+            raise ValueError(f"{day} is not between {_FIRST_YEAR} and today. Check the year")
+        return day
+
 
 class Verdict(Change):
     action: Action
     label: StrictInt | str | None = None
-    refer: Literal["routine", "urgent"] | None = None  # whatever the label, as for oedema
+    oedema: Annotated[StrictInt, Field(ge=0, le=2)] | None = None
+    refer: Literal["routine", "urgent"] | None = None  # whatever the label
     overrule: bool = False  # a label is on the first model's scale, and says nothing of the rest
     note: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)] = ""
 
 
-class Absence(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class Aside(Change):
+    reason: Name | None  # None restores it
+    despite_referral: bool = False
 
-    grader: Name
+
+class Absence(Signed):
     eye: Side
     absent: bool
 
 
-def review_of(entry: Entry, verdict: Verdict, task: Task) -> Review:
+def review_of(entry: Entry, verdict: Verdict, task: Task, withheld: bool) -> Review:
     if (verdict.action == "override") != (verdict.label is not None):
         raise RetigradeError("An override needs a label, and no other action takes one.")
-    if entry.blinded and (verdict.action == "confirm" or verdict.overrule):
+    if withheld and (verdict.action == "confirm" or verdict.overrule):
         raise WithheldError("This photograph is read blind. Give your own grade.")
     if verdict.action == "confirm" and verdict.overrule:
         raise RetigradeError("Confirm takes every model's answer. To overrule one, give a grade.")
-    label = verdict.label
+    label, oedema = verdict.label, verdict.oedema
     if verdict.action == "confirm" and entry.answer.graded:
         label = entry.result.label
+    if verdict.action == "confirm" and oedema is None:
+        oedema = entry.signs.get("oedema")
     said = Review(
         grader=verdict.grader,
         at=now(),
@@ -71,16 +88,17 @@ def review_of(entry: Entry, verdict: Verdict, task: Task) -> Review:
         label=label,
         decision="retake",
         urgent=False,
+        oedema=oedema,
         refer=verdict.refer,
         overrule=verdict.overrule,
         note=verdict.note,
-        blinded=entry.blinded,
+        blinded=withheld,
     )
     return decided(said, entry, task)
 
 
 def decided(review: Review, entry: Entry, task: Task) -> Review:
-    """The review with the decision of its label, of the answers that it lets stand, and of `refer`.
+    """The review with the decision of its own word, and of the answers that it lets stand.
 
     The gravest counts, so that no grade stands beside a decision that is too mild for it.
     """
@@ -95,6 +113,9 @@ def decided(review: Review, entry: Entry, task: Task) -> Review:
             said.insert(0, own)
     elif review.action == "retake":
         said.append(Decision("retake", "the grader asks for a retake"))
+    # A model's referral for oedema that stands has said this already.
+    if review.overrule or entry.signs.get("oedema") != 2:
+        said.append(decide_oedema(review.oedema, "grader"))
     ground: Ground | None = "finding" if gravest(said) == "refer" else None
     if review.refer:
         asked: Ground = "examination" if label is None else "grader"
@@ -109,6 +130,11 @@ def decided(review: Review, entry: Entry, task: Task) -> Review:
         reason=", and ".join(decision.reason for decision in deciding if decision.reason) or None,
         ground=ground,
     )
+
+
+def decide_oedema(risk: int | None, by: str) -> Decision:
+    """A risk of 2 refers, whatever the grade."""
+    return Decision("refer", f"{OEDEMA_SIGN} ({by})") if risk == 2 else Decision("no_refer")
 
 
 def other_referrals(entry: Entry) -> list[Decision]:

@@ -23,6 +23,13 @@ class RecordedVisit:
         copies = [each.copy for eye in unseen for each in eye.photographs if each.copy]
         return list(dict.fromkeys([*self.visit.disputes, *copies]))
 
+    def is_owed(self, visits: Sequence["RecordedVisit"]) -> bool:
+        """Whether the patient must come back for photographs, and has no later one of `visits`."""
+        if self.visit.decision.kind not in ("retake", "incomplete"):
+            return False
+        own = (each for each in visits if each.visit.patient == self.visit.patient)
+        return all(each.entries[0].date <= self.entries[-1].date for each in own)
+
 
 def patient_key(patient: str) -> str:
     """Ids that look alike share it, since each one's visits point out the others."""

@@ -1,25 +1,28 @@
-// Who is grading. The name lasts as long as the tab, since clinics share computers.
+// Who is grading. A typed name lasts as long as the tab, since clinics share computers.
 
 import { ask } from "./dialog.js";
-import { field, fill, h } from "./dom.js";
+import { field, html } from "./html.js";
+import { request } from "./server.js";
+import { state, update } from "./state.js";
 
-const button = document.querySelector("#grader");
-const stored = () => sessionStorage.getItem("grader");
-const show = () => fill(button, stored() ? `Grader: ${stored()}` : "Enter your name");
-
-async function askName() {
-  const limits = { required: true, maxlength: 200, pattern: ".*\\S.*" };
-  const answer = await ask("Who is grading?", [
-    field("Your name", h("input", { name: "name", value: stored(), ...limits })),
-    h("p", { class: "quiet" }, "It goes on record with each of your reviews."),
-  ]);
-  if (answer) sessionStorage.setItem("grader", answer.name.trim());
-  show();
-  return stored();
+export async function findGrader() {
+  const { account } = await request("/review/session");
+  update({ grader: account ?? sessionStorage.getItem("grader"), hasAccount: Boolean(account) });
 }
 
-/** Null if the grader declines to give one. */
-export const graderName = async () => stored() ?? askName();
+export async function askName() {
+  const limits = { required: true, maxlength: 200, pattern: ".*\\S.*" };
+  const answer = await ask("Who is grading?", [
+    field("Your name", html`<input name="name" value=${state.grader ?? ""} ...${limits} />`),
+    html`<p class="quiet">It goes on record with each of your reviews.</p>`,
+  ]);
+  if (!answer) return;
+  sessionStorage.setItem("grader", answer.name.trim());
+  update({ grader: answer.name.trim() });
+}
 
-button.addEventListener("click", askName);
-show();
+/** False if the grader declines to give one. */
+export async function hasName() {
+  if (!state.grader) await askName();
+  return Boolean(state.grader);
+}

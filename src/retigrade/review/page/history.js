@@ -1,24 +1,33 @@
-// Below the photographs: the patient's other visits, and what the record holds of this one.
+// Below the photographs: the visit's report, the patient's other visits, and what is on record.
 
-import { h, table } from "./dom.js";
-import { reviewWords } from "./verdict.js";
-import { OUTCOMES, badge, day, moment, outcomeOf } from "./words.js";
+import { asideTable } from "./aside.js";
+import { html, table } from "./html.js";
+import { reportAddress } from "./letters.js";
+import { OUTCOMES, badge, day, joined, moment, outcomeOf, reviewWords } from "./words.js";
 import { eyeCell, progress } from "./worklist.js";
 
-function told({ kind, model, old, new: now }, scale) {
+const REPORTS = { pdf: "PDF", dcm: "DICOM", "fhir.json": "FHIR" };
+const DELIVERY = { waiting: "It waits to be sent to the PACS.", sent: "It was sent to the PACS." };
+
+function reviewed({ grader, old, new: now }) {
+  const own = now.reviews?.find((each) => each.grader === grader);
+  const review = own ?? now.review;
+  if (!review) return "Saved again";
+  const words = `${reviewWords(review)}. ${OUTCOMES[outcomeOf(review)]}`;
+  const overruled = review.overrule && ", the other referral overruled";
+  const before = !own && old.review && ` (was ${reviewWords(old.review)})`;
+  return [words, overruled, before, review.note && html`<small>${review.note}</small>`];
+}
+
+function told(event) {
+  const { kind, model, old, new: now } = event;
+  if (kind === "reviewed") return reviewed(event);
+  if (kind === "aside") return now.set_aside ? `Set aside: ${now.set_aside}` : "Restored";
   if (kind === "absence") {
     return now.other_eye_absent === false ? "Other eye no longer absent" : "Other eye absent";
   }
   if (kind === "migrated") {
     return `Decision brought in line with its grade: ${OUTCOMES[outcomeOf(now.review)]}`;
-  }
-  if (kind === "reviewed") {
-    const review = now.review;
-    if (!review) return "Saved again";
-    const before = old.review && ` (was ${reviewWords(old.review, scale)})`;
-    const words = `${reviewWords(review, scale)}. ${OUTCOMES[outcomeOf(review)]}`;
-    const overruled = review.overrule && ", the other model's referral overruled";
-    return [words, overruled, before, review.note && h("small", {}, review.note)];
   }
   if (kind === "named") {
     const changes = Object.keys(now).map(
@@ -29,52 +38,57 @@ function told({ kind, model, old, new: now }, scale) {
   return { added: `Read by ${model}`, regraded: `Read again by ${model}` }[kind] ?? `File ${kind}`;
 }
 
-export function otherVisits({ others }, scale) {
-  const rows = others.map((visit) =>
-    h(
-      "tr",
-      {},
-      h(
-        "th",
-        { scope: "row", class: "unbroken" },
-        h("a", { href: `#/visit/${visit.id}` }, day(visit)),
-      ),
-      [
-        badge(visit.outcome),
-        eyeCell(visit, "right", scale),
-        eyeCell(visit, "left", scale),
-        progress(visit),
-      ].map((cell) => h("td", {}, cell)),
-    ),
+const card = (title, content) => html`<section class="card"><h2>${title}</h2>${content}</section>`;
+const remark = (text) => html`<p class="quiet">${text}</p>`;
+
+function report({ items, unfinished, delivery }) {
+  if (items.some((item) => item.blinded)) return remark("Withheld until you have graded.");
+  const link = ([ending, text]) =>
+    html`<a class="button" href=${reportAddress(ending)} download="">Report as ${text}</a>`;
+  const about = joined(
+    [unfinished && `It is preliminary: ${unfinished}.`, DELIVERY[delivery]],
+    " ",
   );
-  return h(
-    "section",
-    { class: "card" },
-    h("h2", {}, "Other visits"),
-    rows.length
-      ? table(["Visit", "Decision", "Right eye", "Left eye", "Reviewed"], rows)
-      : h("p", { class: "quiet" }, "None on record."),
-  );
+  return [html`<p class="tools">${Object.entries(REPORTS).map(link)}</p>`, about && remark(about)];
 }
 
-export function events({ items }, scale) {
+function otherVisits({ others }) {
+  const row = (visit) => html`
+    <tr>
+      <th scope="row" class="unbroken"><a href="#/visit/${visit.id}">${day(visit)}</a></th>
+      <td>${badge(visit.outcome)}</td>
+      <td>${eyeCell(visit, "right")}</td>
+      <td>${eyeCell(visit, "left")}</td>
+      <td>${progress(visit)}</td>
+    </tr>
+  `;
+  const headings = ["Visit", "Decision", "Right eye", "Left eye", "Reviewed"];
+  return others.length ? table(headings, others.map(row)) : remark("None on record.");
+}
+
+function events({ items }) {
   const rows = items
     .flatMap((item) => item.history.map((event) => ({ ...event, name: item.name })))
     .sort((a, b) => a.at.localeCompare(b.at))
     .reverse()
-    .map((event) =>
-      h(
-        "tr",
-        {},
-        h("td", { class: "unbroken" }, moment(event.at), h("small", {}, event.grader)),
-        h("td", {}, event.name),
-        h("td", {}, told(event, scale)),
-      ),
+    .map(
+      (event) => html`
+        <tr>
+          <td class="unbroken">${moment(event.at)}<small>${event.grader}</small></td>
+          <td>${event.name}</td>
+          <td>${told(event)}</td>
+        </tr>
+      `,
     );
-  return h(
-    "section",
-    { class: "card" },
-    h("h2", {}, "Record"),
-    table(["When", "Photograph", "What"], rows),
-  );
+  return table(["When", "Photograph", "What"], rows);
 }
+
+export const below = (visit) => html`
+  <div class="below">
+    <div>
+      ${card("Report", report(visit))} ${card("Other visits", otherVisits(visit))}
+      ${visit.aside.length > 0 && card("Set aside", asideTable(visit.aside))}
+    </div>
+    <div>${card("Record", events(visit))}</div>
+  </div>
+`;

@@ -1,73 +1,104 @@
-// Shows the view that the address names.
+// The frame around every view, and the page's start. state.js says how the parts fit together.
 
-import { fill } from "./dom.js";
-import { acceptPhotographs } from "./drop.js";
+import { appointments } from "./appointments.js";
+import { asideList } from "./aside.js";
+import { hasUnsaved } from "./drafts.js";
+import { acceptDrops, addPhotographs } from "./drop.js";
+import { empty, html, render } from "./html.js";
 import { listenForKeys, showKeys } from "./keys.js";
-import { announce, complain, dismiss } from "./messages.js";
-import { showQuality } from "./quality.js";
-import { get } from "./server.js";
-import { showVisit } from "./visit.js";
-import { scaleOf } from "./words.js";
-import { nextVisit, showWorklist } from "./worklist.js";
+import { keepFresh } from "./live.js";
+import { changeGrader, followAddress, route } from "./navigation.js";
+import { quality } from "./quality.js";
+import { leaveDesk } from "./server.js";
+import { followScroll, noteSight } from "./sight.js";
+import { complain, drawWith, state, update } from "./state.js";
+import { visit, visitKey } from "./visit.js";
+import { worklist, worklistKey } from "./worklist.js";
 
-const main = document.querySelector("main");
-const passed = new Set(); // visits left with "Next visit" since the worklist was last shown
-let [leaving, onKey, scale] = [new AbortController(), null, null];
+const VIEWS = { worklist, visit, quality, appointments, aside: asideList };
+const KEYS = { worklist: worklistKey, visit: visitKey };
 
-/** No key may reach the last patient while the next one loads. */
-function leave() {
-  leaving.abort();
-  fill(main);
-  onKey = null;
-}
-
-async function route() {
-  leave();
-  const { signal } = (leaving = new AbortController());
-  const [, name, id] = location.hash.split("/");
-  const view = { visit: showVisit, quality: showQuality }[name] ?? showWorklist;
-  if (view === showWorklist) passed.clear();
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = (link.hash === "#/quality") === (view === showQuality) ? "page" : null;
+function masthead() {
+  const link = (view, href, text, key) =>
+    html`<a href=${href} data-key=${key} aria-current=${state.view === view ? "page" : null}>${text}</a>`;
+  function onChange({ target }) {
+    addPhotographs([...target.files]);
+    target.value = "";
   }
-  function show(element, keys) {
-    if (signal.aborted) return;
-    fill(main, element).focus({ preventScroll: true });
-    onKey = keys;
-  }
-  try {
-    if (!scale) {
-      const first = await get("/v1/model");
-      const models = first.models ?? [first];
-      const names = models.map((each) => each.model).join(", ");
-      const oedema = models.some((each) => each.lesions) ? "" : ". Macular oedema is not assessed.";
-      fill(document.querySelector("#model"), `Model ${names}${oedema}`);
-      scale = scaleOf(first.task);
-    }
-    await view({ scale, signal, show, openNext }, id);
-  } catch (error) {
-    if (!signal.aborted) complain(error.message);
-  }
+  const pick = () => document.querySelector("#files").click();
+  const name = state.grader ? `Grader: ${state.grader}` : "Enter your name";
+  return html`
+    <header class="masthead">
+      <span class="brand"><img src="/page/icon.svg" alt="" width="24" height="24" />retigrade</span>
+      <nav aria-label="Pages">
+        ${link("worklist", "#/", "Worklist", "w")}
+        ${link("appointments", "#/appointments", "Appointments")}
+        ${link("quality", "#/quality", "Quality assurance", "q")}
+      </nav>
+      <button data-key="a" onClick=${pick}>Add photographs</button>
+      <input id="files" type="file" multiple hidden onChange=${onChange} />
+      <button id="grader" data-key="g" onClick=${changeGrader}>
+        ${state.hasAccount ? `Sign out: ${state.grader}` : name}
+      </button>
+      <button id="keys" data-key="?" onClick=${showKeys}>Keys</button>
+    </header>
+  `;
 }
 
-function go(hash) {
-  history.pushState(null, "", hash);
-  return route();
+function alerts() {
+  const lines = [state.data && state.fault, ...state.alerts.values()].filter(Boolean);
+  const dismiss = () => update({ alerts: new Map() });
+  return html`
+    <div id="alert" role="alert">
+      ${lines.length > 0 && html`<div>${lines.map((line) => html`<p>${line}</p>`)}</div>`}
+      ${state.alerts.size > 0 && html`<button onClick=${dismiss}>Dismiss</button>`}
+    </div>
+  `;
 }
 
-async function openNext(after) {
-  leave();
-  dismiss();
-  passed.add(after);
-  const id = await nextVisit(passed).catch((error) => complain(error.message));
-  if (id === null) announce("No further visit to review.");
-  await go(id ? `#/visit/${id}` : "#/");
+function footer() {
+  const names = state.models.map((each) => each.model).join(", ");
+  const oedema = state.models.some((each) => each.lesions)
+    ? ""
+    : ". Macular oedema is not assessed.";
+  return html`
+    <footer>
+      <span>Research software, not a medical device.</span>
+      <span id="status" role="status">${state.status}</span>
+      <span id="model">${names && `Model ${names}${oedema}`}</span>
+    </footer>
+  `;
 }
 
-window.addEventListener("hashchange", dismiss);
-window.addEventListener("hashchange", route);
-window.addEventListener("unhandledrejection", ({ reason }) => complain(reason.message));
-document.querySelector("#keys").addEventListener("click", showKeys);
-listenForKeys((event) => onKey?.(event));
-acceptPhotographs((visits) => go(visits.length === 1 ? `#/visit/${visits[0]}` : "#/"));
+function content() {
+  if (state.data) return VIEWS[state.view](state.data);
+  return state.fault && empty("Nothing can be shown", state.fault);
+}
+
+function page() {
+  if (state.signingIn) return null;
+  const main = html`<main tabindex="-1" inert=${state.leaving} onScroll=${followScroll}>
+    <div key=${state.view}>${content()}</div>
+  </main>`;
+  return [masthead(), alerts(), main, footer()];
+}
+
+drawWith(() => {
+  render(page(), document.querySelector("#frame"));
+  noteSight();
+});
+for (const kind of ["keydown", "pointerdown", "wheel"]) {
+  window.addEventListener(kind, () => (state.touched = Date.now()), { capture: true });
+}
+window.addEventListener("hashchange", followAddress);
+window.addEventListener("resize", noteSight);
+window.addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
+window.addEventListener("pagehide", leaveDesk);
+window.addEventListener("unhandledrejection", (event) => {
+  if (event.reason.status !== undefined) event.preventDefault(); // a refusal, and no defect
+  complain(event.reason.message, "refusal");
+});
+listenForKeys((pressed, event) => KEYS[state.view]?.(pressed, event));
+acceptDrops();
 route();
+keepFresh();

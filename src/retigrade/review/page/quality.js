@@ -1,8 +1,8 @@
-// Quality assurance: rates by month and camera, and the export.
+// Quality assurance: rates by month and camera, and the exports.
 
-import { h, table } from "./dom.js";
-import { get } from "./server.js";
-import { percent } from "./words.js";
+import { empty, html, table } from "./html.js";
+import { address } from "./server.js";
+import { joined, percent } from "./words.js";
 
 // Each rate's name, what it counts, out of what, and its meaning.
 const RATES = [
@@ -35,67 +35,52 @@ const RATES = [
 ];
 
 function rate(counts, [, part, whole]) {
-  if (!counts[whole]) return [h("strong", {}, "–"), h("small", {}, "none yet")];
+  if (!counts[whole]) return html`<strong>–</strong><small>none yet</small>`;
   const of = [part, whole].map((name) => counts[name].toLocaleString("en")).join(" of ");
-  return [h("strong", {}, percent(counts[part] / counts[whole])), h("small", {}, of)];
+  return html`<strong>${percent(counts[part] / counts[whole])}</strong><small>${of}</small>`;
 }
 
-export async function showQuality({ signal, show }) {
-  const { rows, total, sample } = await get("/review/assurance", { signal });
-  const download = (query, text) =>
-    h("a", { class: "button", href: `/v1/labels?${query}`, download: true }, text);
-  const body = rows.map((row) =>
-    h(
-      "tr",
-      {},
-      h("th", { scope: "row", class: "unbroken" }, row.month),
-      h("td", {}, row.camera ?? h("span", { class: "quiet" }, "Not recorded")),
-      h("td", {}, row.photographs.toLocaleString("en")),
-      RATES.map((each) => h("td", {}, rate(row, each))),
-    ),
-  );
-  show(
-    h(
-      "div",
-      { class: "sheet" },
-      h(
-        "div",
-        { class: "heading" },
-        h(
-          "div",
-          {},
-          h("h1", {}, "Quality assurance"),
-          h(
-            "p",
-            { class: "quiet" },
-            `Rates count photographs. ${percent(sample)} of visits are drawn to be read blind.`,
-          ),
-        ),
-        h(
-          "div",
-          { class: "tools" },
-          download("format=csv", "Export reviews as CSV"),
-          download("format=xlsx", "Export as Excel"),
-          download("unreviewed=true", "CSV with unreviewed too"),
-        ),
-      ),
-      h(
-        "div",
-        { class: "tiles" },
-        RATES.map((each) => h("div", { class: "card" }, h("span", {}, each[0]), rate(total, each))),
-      ),
-      h(
-        "div",
-        { class: "card" },
-        rows.length
-          ? table(["Month", "Camera", "Photographs", ...RATES.map(([name]) => name)], body)
-          : h("div", { class: "empty" }, h("h2", {}, "No photographs yet")),
-      ),
-      h(
-        "dl",
-        { class: "legend" },
-        RATES.map(([name, , , meaning]) => [h("dt", {}, name), h("dd", {}, meaning)]),
-      ),
-    ),
-  );
+const row = (counts) => html`
+  <tr>
+    <th scope="row" class="unbroken">${counts.month}</th>
+    <td>${counts.camera ?? html`<span class="quiet">Not recorded</span>`}</td>
+    <td>${counts.photographs.toLocaleString("en")}</td>
+    ${RATES.map((each) => html`<td>${rate(counts, each)}</td>`)}
+  </tr>
+`;
+
+const download = (text, path, query) =>
+  html`<a class="button" href=${address(path, Object.entries(query))} download="">${text}</a>`;
+
+export function quality({ rows, total, sample, second_reading }) {
+  const headings = ["Month", "Camera", "Photographs", ...RATES.map(([name]) => name)];
+  const drawn = `Rates count photographs. ${percent(sample)} of visits are drawn to be read blind.`;
+  const twice =
+    second_reading !== null &&
+    `Referrals and ${percent(second_reading)} of the other visits are read twice.`;
+  return html`
+    <div class="sheet">
+      <div class="heading">
+        <div>
+          <h1>Quality assurance</h1>
+          <p class="quiet">${joined([drawn, twice], " ")}</p>
+        </div>
+        <div class="tools">
+          ${download("Export reviews as CSV", "/v1/labels", { format: "csv" })}
+          ${download("Export as Excel", "/v1/labels", { format: "xlsx" })}
+          ${download("CSV with unreviewed too", "/v1/labels", { unreviewed: true })}
+          ${download("Who opened what", "/v1/accesses", {})}
+        </div>
+      </div>
+      <div class="tiles">
+        ${RATES.map((each) => html`<div class="card"><span>${each[0]}</span>${rate(total, each)}</div>`)}
+      </div>
+      <div class="card">
+        ${rows.length ? table(headings, rows.map(row)) : empty("No photographs yet")}
+      </div>
+      <dl class="legend">
+        ${RATES.map(([name, , , meaning]) => html`<dt>${name}</dt><dd>${meaning}</dd>`)}
+      </dl>
+    </div>
+  `;
 }

@@ -1,31 +1,49 @@
 // The clinic's words for the server's values.
 
-import { h } from "./dom.js";
+import { html } from "./html.js";
+import { state } from "./state.js";
 
 export const OUTCOMES = {
   urgent: "Urgent",
   refer: "Refer",
+  arbitration: "Arbitration",
+  second: "Second reading",
   blinded: "Blind read",
   retake: "Retake",
   incomplete: "Incomplete",
   no_refer: "No referral",
 };
 
+export const AWAITS = { second: "Awaits a second grader", arbitration: "Awaits a third grader" };
 export const EYES = { right: "Right eye", left: "Left eye", unknown: "Unknown eye" };
+export const REFERRALS = {
+  "": "Refer by grade",
+  routine: "Refer anyway",
+  urgent: "Refer urgently",
+};
+export const FIRST_DAY = "1950-01-01";
+
+export const eyeOf = (item) => item.eye ?? "unknown";
 
 /** Each outcome has a word and a shape of its own, besides its colour. */
-export const badge = (outcome) => h("span", { class: `badge ${outcome}` }, OUTCOMES[outcome]);
+export const badge = (outcome) => html`<span class="badge ${outcome}">${OUTCOMES[outcome]}</span>`;
 
 export const outcomeOf = ({ decision, urgent }) => (urgent ? "urgent" : decision);
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+export const joined = (parts, by = " · ") => parts.filter(Boolean).join(by);
+
 /** Of a visit or a photograph. */
 export const day = ({ date, date_guessed }) => (date_guessed ? `${date} (guessed)` : date);
 
-/** What tells two patients with one id apart. */
-export const bearer = ({ issuer, birth_date }) =>
-  [issuer, birth_date && `born ${birth_date}`].filter(Boolean).join(", ");
+export const today = () => new Date().toLocaleDateString("sv"); // which spells it YYYY-MM-DD
+
+/** What is known of a visit's patient besides the id. */
+export function bearer({ issuer, birth_date, details }) {
+  const born = birth_date ?? details?.birth_date;
+  return joined([details?.name, issuer, born && `born ${born}`], ", ");
+}
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
@@ -37,6 +55,26 @@ export function percent(share) {
 
 export const moment = (at) =>
   new Date(at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+
+export function reviewWords({ action, label, blinded, oedema }) {
+  const done = { confirm: "Confirmed", override: blinded ? "Graded blind" : "Graded" }[action];
+  const grade = label === null ? "not gradable" : state.scale.name(label);
+  const said = action === "retake" ? "Could not grade" : `${done}: ${grade}`;
+  return joined([said, oedema != null && `oedema ${oedema}`], ", ");
+}
+
+/** Of a form, as it would be saved. */
+export const formWords = ({ action, label, oedema, refer, note, keep }) =>
+  joined(
+    [
+      label !== null ? state.scale.name(label) : { retake: "Retake", confirm: "Confirm" }[action],
+      oedema !== null && `oedema ${oedema}`,
+      refer && REFERRALS[refer],
+      !keep && "the other referral overruled",
+      note && `the note “${note}”`,
+    ],
+    ", ",
+  );
 
 const shorten = (grade) =>
   grade.replace(/^No retinopathy$/, "None").replace(/( non-proliferative)? retinopathy$/, "");
