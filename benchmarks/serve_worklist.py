@@ -6,6 +6,7 @@ python benchmarks/serve_worklist.py 100000
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
 from datetime import date, timedelta
@@ -31,6 +32,8 @@ SEARCHES = {
     "no match": {"text": "nobody", "state": "all"},
     "one month": {"since": "2024-03-01", "until": "2024-03-31", "state": "all"},
     "a late page": {"state": "all", "offset": 45_000},
+    "retakes owed": {"state": "owed"},
+    "letters to print": {"state": "letters"},
 }
 
 
@@ -85,11 +88,13 @@ def measure(count: int) -> dict[str, list[float]]:
         arrivals = fill(folder, count)
         with serving(folder.served, folder.record) as (_, client):
             assert client.get("/review/visits?state=all").json()["total"] == count // 2
-            times: dict[str, list[float]] = {name: [] for name in SEARCHES}
+            times = defaultdict(list)
             for _ in range(30):
-                for name, search in SEARCHES.items():
-                    answer = client.get("/review/visits", params=search).raise_for_status()
-                    times[name].append(1000 * answer.elapsed.total_seconds())
+                answers = {n: client.get("/review/visits", params=s) for n, s in SEARCHES.items()}
+                answers["needs attention"] = client.get("/review/notices")
+                answers["the next visit"] = client.post("/review/next", json={})
+                for name, answer in answers.items():
+                    times[name].append(1000 * answer.raise_for_status().elapsed.total_seconds())
             start = time.perf_counter()
             assert client.get("/review/assurance").json()["total"]["photographs"] == count
             times["quality assurance"] = [1000 * (time.perf_counter() - start)]

@@ -113,8 +113,9 @@ def test_a_bad_object_gets_a_failure_and_the_next_is_served(listen):
     del empty.PixelData
     assert list(store(port, [cut, large, empty, good, good])) == [0xC000, 0xA700, 0xC000, 0, 0]
     assert [(entry.patient, entry.blinded) for entry in on_record(station)] == [("P4", True)]
-    assert ["damaged" in why for why in refusals(station)] == [True, True, False]
-    assert "limit of 100,000 bytes" in refusals(station)[-1]
+    too_large, *damaged = sorted(refusals(station), key=lambda why: "damaged" in why)
+    assert ["damaged" in why for why in damaged] == [True, True]
+    assert "limit of 100,000 bytes" in too_large
 
 
 def test_a_full_disk_is_no_success(listen, monkeypatch):

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from pydicom import Dataset, uid
 from pynetdicom import AE, evt
+from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from retigrade.errors import RetigradeError, UnreadablePhotoError
@@ -79,6 +80,7 @@ def _check_sender(event: evt.Event, senders: Collection[Sender]) -> None:
 
 
 def _store(event: evt.Event, keeper: Keeper, most: int) -> int | Dataset:
+    assert isinstance(event.request, C_STORE)
     instance = re.sub(r"[^0-9.]", "_", str(event.request.AffectedSOPInstanceUID))[:64].lstrip(".")
     name = f"{instance}.dcm"
     try:

@@ -46,7 +46,7 @@ def write_pdf(report: Report, edition: Edition, pictures: Mapping[str, Picture |
         "fonts": _families(),
     }
     return typst.compile(
-        (_HERE / "page.typ").read_bytes(),
+        _HERE / "page.typ",
         root=_HERE,
         font_paths=_fonts(),
         sys_inputs={"page": json.dumps(page)},
