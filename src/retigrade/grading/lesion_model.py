@@ -17,7 +17,6 @@ from retigrade.retina.overview import overview
 
 # Of the network's size. Across 450 px a microaneurysm is one pixel, and none was learnt smaller.
 _SMALLEST_SHARE = 0.44
-_DECODED_SHARE = 1.125  # a retina fills nearly all of a frame's shorter side, or more
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,6 @@ class LesionNetworks:
         self._lesions = open_session(folder / GRAPH_FILE)
         self._landmarks = open_session(folder / LANDMARKS_FILE) if has_landmarks else None
         self.size: int = self._lesions.get_inputs()[0].shape[-1]
-        self.shortest_side = round(_DECODED_SHARE * self.size)
 
     def look(self, retina: Retina, crop: Crop, photo_size: tuple[int, int]) -> Look:
         """`crop` is the retina's, at `size`. `photo_size` is the width and height as shown."""

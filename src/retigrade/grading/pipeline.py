@@ -54,7 +54,7 @@ class Pipeline:
         self._sizes = {model.runtime.size for model in self.models}
         self._sizes |= {gate.size for gate in self._gates.values()}
         lesions = [model.lesions for model in self.models if model.lesions]
-        self._shortest_side = max((each.shortest_side for each in lesions), default=0)
+        self._shortest_side = max((each.size for each in lesions), default=0)
 
     def grade(self, photo: Photo, change: Change | None = None) -> tuple[Result, ...]:
         """What the pixels alone say, for each model."""

@@ -13,6 +13,7 @@ from retigrade.evaluation.outlines.observing import Observation, observe
 from retigrade.files import as_paths
 from retigrade.grading.lesion_model import LesionNetworks
 from retigrade.grading.outlines import signs_of
+from retigrade.grading.overlap import overlapped
 from retigrade.models import LesionFolder, open_lesion_model
 from retigrade.models.lesions import Measure
 from retigrade.reporter import LogReporter, Reporter
@@ -80,11 +81,18 @@ def _observe(
     photos: Sequence[MarkedPhoto], folder: LesionFolder, reporter: Reporter
 ) -> list[Observation]:
     networks, observations, faults = LesionNetworks(folder.path, folder.has_landmarks), [], []
-    for done, photo in enumerate(photos, start=1):
+
+    def attempt(photo: MarkedPhoto) -> Observation | str:
         try:
-            observations.append(observe(networks, photo))
+            return observe(networks, photo)
         except (UnreadablePhotoError, NoFieldOfViewError) as error:
-            faults.append(f"{photo.example.path}: {error}")
+            return f"{photo.example.path}: {error}"
+
+    for done, outcome in enumerate(overlapped(attempt, photos), start=1):
+        if isinstance(outcome, str):
+            faults.append(outcome)
+        else:
+            observations.append(outcome)
         reporter.progress("Outlining", done, len(photos))
     if not observations:
         raise RetigradeError(f"No photograph can be used:{listing(faults, 5)}")

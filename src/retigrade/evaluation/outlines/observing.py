@@ -27,7 +27,7 @@ class Observation:
 
 def observe(networks: LesionNetworks, photo: MarkedPhoto, coarse: bool = False) -> Observation:
     """Maps are compared with masks at the masks' own size, and with coarse ones not at all."""
-    retina = find_retina(read_photo(photo.example.path, networks.shortest_side))
+    retina = find_retina(read_photo(photo.example.path, networks.size))
     crop, size = retina.crop(networks.size), shown_size(photo.example.path, retina.photo)
     look = networks.look(retina, crop, size)
     has, tallies = list(photo.has), {}

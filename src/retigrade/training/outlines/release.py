@@ -12,6 +12,7 @@ from retigrade.evaluation.outlines.metrics import measure
 from retigrade.evaluation.outlines.observing import observe
 from retigrade.files import sha256
 from retigrade.grading.lesion_model import LesionNetworks
+from retigrade.grading.overlap import overlapped
 from retigrade.models import DESCRIPTION_FILE, GRAPH_FILE
 from retigrade.models.lesions import LANDMARKS_FILE, LesionDescription, LesionProvenance
 from retigrade.reporter import Reporter
@@ -40,8 +41,8 @@ def write_model(
     _export(start, next(sample for sample in samples if sample.outlined), recipe, draft)
     networks, observations = LesionNetworks(draft, start.landmarks is not None), []
     scored = _scored(samples, recipe)
-    for sample in scored:
-        observations.append(observe(networks, sample.photo, sample.coarse))
+    for seen in overlapped(lambda sample: observe(networks, sample.photo, sample.coarse), scored):
+        observations.append(seen)
         reporter.progress("Choosing thresholds", len(observations), len(scored))
     learnt = [sample for sample in samples if sample.split == "train"]
     healthy = choosers(observations, {sample.source for sample in learnt})
