@@ -18,7 +18,7 @@ from retigrade.nn.pytsord.spots import SpotStem
 from retigrade.nn.readout import Readout, ReadoutWithEvidence
 from retigrade.retina import Crop, network_image, network_priors
 from retigrade.training.fit import hushed
-from retigrade.training.graph_edits import put_behind_switch, store_at_16_bits
+from retigrade.training.graph_edits import name_cast_types, put_behind_switch, store_at_16_bits
 
 _TOLERANCE = 1e-3  # of an output's largest value, or of 1
 _TIE = 1e-4  # a token that is nearer to the line may be rounded to either side of it
@@ -72,6 +72,7 @@ def export(
     passes.RemoveUnusedNodesPass()(program.model)
     passes.ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the user's paths
     model = program.model_proto
+    name_cast_types(model.graph)
     store_at_16_bits(model.graph, set(halved))
     if "evidence" in outputs:
         put_behind_switch(model.graph, "evidence", EXPLAIN)

@@ -9,6 +9,21 @@ from onnx import TensorProto, helper, numpy_helper
 from retigrade.training.weights import GRAPH_PREFIX
 
 
+def name_cast_types(graph: onnx.GraphProto) -> None:
+    """Turn each CastLike into a Cast, which ONNX Runtime can work out while it loads.
+
+    PyTorch gives a convolution without a bias one of zeros, cast like its input. As long as that
+    is no constant, the convolution is neither fused with its normalisation nor given a fast kernel.
+    """
+    values = (*graph.input, *graph.value_info, *graph.output)
+    types = {value.name: value.type.tensor_type.elem_type for value in values}
+    for node in graph.node:
+        if node.op_type == "CastLike" and (wanted := types.get(node.input[1])):
+            node.op_type = "Cast"
+            del node.input[1]
+            node.attribute.append(helper.make_attribute("to", wanted))
+
+
 def store_at_16_bits(graph: onnx.GraphProto, names: set[str]) -> None:
     widened = {}
     for tensor in graph.initializer:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from retigrade.errors import RetigradeError
 from retigrade.grading.runtime import open_session
 from retigrade.training.fit import hushed
-from retigrade.training.graph_edits import store_at_16_bits
+from retigrade.training.graph_edits import name_cast_types, store_at_16_bits
 
 _TOLERANCE = 2e-3  # of an output's largest value, or of 1
 
@@ -51,6 +51,7 @@ def export(network: nn.Module, image: np.ndarray, file: Path, outputs: list[str]
     passes.RemoveUnusedNodesPass()(program.model)
     passes.ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the user's paths
     model = program.model_proto
+    name_cast_types(model.graph)
     store_at_16_bits(model.graph, set(halved))
     onnx.save(model, file)
     with torch.no_grad():
