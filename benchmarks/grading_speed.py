@@ -47,26 +47,28 @@ def bare_parts(files, model):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    sessions = [
-        onnxruntime.InferenceSession(folder.path / "model.onnx", options)
-        for folder in (model.gate.folder, model.folder)
-    ]
+    graphs = [g for f in (model.gate.folder, *model.folders) for g in f.path.glob("*.onnx")]
+    sessions = [onnxruntime.InferenceSession(graph, options) for graph in graphs]
     rng = np.random.default_rng(0)
     feeds = [
-        {i.name: rng.random((1, *i.shape[1:]), np.float32) for i in session.get_inputs()}
+        {i.name: rng.random(_shape(i), np.float32) for i in session.get_inputs()}
         for session in sessions
     ]
     for session, feed in zip(sessions, feeds, strict=True):  # no evidence, as in grading
         feed |= {i.name: np.array(False) for i in session.get_overridable_initializers()}
-    side = model.runtime.size
+    side = model.lesions.size if model.lesions else model.runtime.size
 
     def run():
         for file in files:
             simplejpeg.decode_jpeg(file.read_bytes(), min_height=side, min_width=side)
             for session, feed in zip(sessions, feeds, strict=True):
-                session.run(["logits"], feed)
+                session.run([session.get_outputs()[0].name], feed)
 
     return run
+
+
+def _shape(graph_input):
+    return [side if isinstance(side, int) else 1 for side in graph_input.shape]
 
 
 def command(path, model):
@@ -84,10 +86,17 @@ def speed(files, arguments):
     print(f"One photograph from a cold start: {cold:.2f} s")
     files = list(islice(cycle(files), 16))
     model = retigrade.load(arguments.model)
-    rivals = [lambda: model.grade(files), usual_script(files), bare_parts(files, model)]
+    grader_alone = retigrade.load(arguments.model, lesions=False)
+    rivals = [
+        lambda: model.grade(files),
+        lambda: grader_alone.grade(files),
+        usual_script(files),
+        bare_parts(files, model),
+    ]
     rounds = [[timeit.timeit(run, number=1) / len(files) for run in rivals] for _ in range(ROUNDS)]
-    own, usual, bare = np.median(rounds, axis=0)
+    own, alone, usual, bare = np.median(rounds, axis=0)
     print(f"retigrade: {1000 * own:.0f} ms a photograph")
+    print(f"Without lesions: {1000 * alone:.0f} ms; they make it {own / alone:.2f} times as long")
     print(f"The usual script: {1000 * usual:.0f} ms; retigrade is {usual / own:.2f} times as fast")
     print(f"The bare parts: {1000 * bare:.0f} ms; retigrade costs {own / bare:.2f} times that")
 

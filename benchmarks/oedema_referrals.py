@@ -29,20 +29,23 @@ def main(folder: str, split: str, lesion_model: str) -> None:
     def decisions(row):
         findings = pipeline.read(Path(folder, "images", row["image"]))[0].findings
         both = (replace(findings, signs=None), findings)
-        return [decide_findings(each, grader.folder.description).kind for each in both]
+        kinds = [decide_findings(each, grader.folder.description).kind for each in both]
+        return *kinds, bool(findings.signs and any(findings.signs.counts))
 
     for name, own, kinds in (
         ("with oedema", oedema, [["no_refer"]]),
         ("of healthy eyes", healthy, [["refer", "retake"], ["refer"], ["retake"]]),
     ):
-        before, after = np.array(list(overlapped(decisions, own))).T
+        before, after, counted = map(np.array, zip(*overlapped(decisions, own), strict=True))
         groups = np.unique([row["group"] for row in own], return_inverse=True)[1]
+        everyone = np.ones(len(own), bool)
+        estimate = with_interval(share(counted, everyone, groups))
+        print(f"Of {len(own)} photographs {name}, a lesion is counted in {estimate}")
         for kind in kinds:
             print(f"Of {len(own)} photographs {name}, {' or '.join(kind)}:")
             for when, decided in (("before", before), ("after", after)):
                 hits = np.isin(decided, kind)
-                estimate = share(hits, np.ones(len(own), bool), groups)
-                print(f"  {when}: {hits.sum()}, {with_interval(estimate)}")
+                print(f"  {when}: {hits.sum()}, {with_interval(share(hits, everyone, groups))}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """What `--model dr --model diseases` costs, beside the parts that it cannot do without.
 
+Lesions are left out, as they are looked for once however many graders there are.
+
 python benchmarks/two_models.py FOLDER    # of large JPEGs
 """
 
@@ -35,7 +37,7 @@ def seconds(work):
 
 def main():
     files = sorted(Path(sys.argv[1]).iterdir())[:10]
-    models = load_all(["dr", "diseases"])
+    models = load_all(["dr", "diseases"], lesions=False)
     rivals = {
         "the parts": lambda: parts(files, models),
         "both models in one run": lambda: retigrade.screen(files, models),

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, cohen_kappa_score, roc_auc_score
-from synthetic import ROOT, SHARED, read_csv
+from synthetic import ROOT, SHARED, read_csv, write_csv
 
 import retigrade
+from retigrade.models.lesions import LANDMARKS
 from retigrade.photos import read_photo
 from retigrade.retina import (
     crop_retina,
@@ -23,7 +24,8 @@ pytestmark = pytest.mark.skipif(not IDRID.is_dir(), reason=f"needs {IDRID}")
 
 
 def test_the_model_card_s_figures_come_from_the_bundled_weights(cli, tmp_path):
-    assert cli("grade", IDRID / "images", "--no-gate", "-o", tmp_path / "rows.csv").status == 0
+    alone = ("--no-gate", "--no-lesions")
+    assert cli("grade", IDRID / "images", *alone, "-o", tmp_path / "rows.csv").status == 0
     grades = {row["image"]: int(row["grade"]) for row in read_csv(IDRID / "labels.csv")}
     rows = read_csv(tmp_path / "rows.csv")
     truth = np.array([grades[row["path"].rpartition("/")[2]] for row in rows])
@@ -45,6 +47,35 @@ def test_the_diseases_model_finds_retinopathy_at_a_clinic_that_it_has_not_seen()
     ill = [row["grade"] != "0" for row in rows]
     for column in ("p_dr", "p_refer"):
         assert roc_auc_score(ill, [getattr(result, column) for result in results]) > 0.85
+
+
+def test_the_lesion_model_finds_the_landmarks_and_oedema_that_idrid_s_graders_marked():
+    marked = {row["image"]: row for row in read_csv(SHARED / "splits" / "idrid-full.csv")}
+    files = _large_and_small()[0]
+    risks = []
+    for file, found in zip(files, retigrade.load("dr").grade(files), strict=True):
+        row = marked[file.name]
+        assert row["split"] == "test"
+        disc, fovea = (np.array([int(row[f"{p}_x"]), int(row[f"{p}_y"])]) for p in LANDMARKS)
+        radius = np.linalg.norm(disc - fovea) / 5
+        assert np.linalg.norm(disc - (found.disc_x, found.disc_y)) < radius, file.name
+        assert np.linalg.norm(fovea - (found.fovea_x, found.fovea_y)) < radius, file.name
+        assert found.eye_seen == ("right" if disc[0] > fovea[0] else "left"), file.name
+        risks.append((int(row["oedema_risk"]), found.oedema))
+    assert {risk for true, risk in risks if true == 2} == {2}
+    assert np.mean([(true == 2) == (risk == 2) for true, risk in risks]) >= 0.8
+
+
+def test_the_lesion_model_is_scored_on_no_photograph_that_it_learnt_from(cli, tmp_path):
+    """The first 54 are IDRiD's training set. These copies are a fifth of their size."""
+    marked, names = SHARED / "idrid-lesions", [f"IDRiD_{i}.jpg" for i in (10, 20, *range(55, 63))]
+    labels = write_csv(tmp_path / "labels.csv", [("image",), *zip(names)])
+    folders = ("--images", marked / "images", "--masks", marked / "masks")
+    assert cli("evaluate", labels, *folders, "-o", tmp_path).status == 0
+    scored = [row["path"][-12:] for row in read_csv(tmp_path / "lesion_findings.csv")]
+    assert scored == names[2:]
+    figures = {row["name"]: row["value"] for row in read_csv(tmp_path / "lesion_metrics.csv")}
+    assert float(figures["aupr_hard_exudates"]) > 0.6
 
 
 def test_the_field_of_view_is_the_camera_s_circle_cut_at_top_and_bottom():

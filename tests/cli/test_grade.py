@@ -8,7 +8,11 @@ import numpy as np
 import pytest
 from synthetic import DEMO, draw_retina, read_csv, save
 
+import retigrade
+
 COLUMNS = "path patient eye status reason quality label p_0 p_1 p_2 p_3 p_4 p_refer decision urgent"
+SIGNS = """microaneurysms haemorrhages hard_exudates soft_exudates disc_x disc_y fovea_x fovea_y
+field eye_seen oedema p_oedema"""
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +33,7 @@ def test_every_file_of_an_untidy_folder_gets_its_row(cli, tmp_path):
     result = cli("grade", "./day", "./day/A.JPG", "--no-gate", "-o", "out/rows.csv")
     rows = read_csv(tmp_path / "out/rows.csv")
     assert result.status == 1
-    assert list(rows[0]) == [*COLUMNS.split(), "model", "date", "camera"]
+    assert list(rows[0]) == [*COLUMNS.split(), "model", "date", "camera", *SIGNS.split()]
     assert len(rows) == 10
     ungraded = {r["path"]: (r["status"], r["decision"]) for r in rows if r["status"] != "graded"}
     assert ungraded == {
@@ -43,11 +47,11 @@ def test_every_file_of_an_untidy_folder_gets_its_row(cli, tmp_path):
         assert row["path"] in result.out
 
 
-def test_json_has_a_row_for_each_model_and_null_for_empty(cli, run, dr, tmp_path):
+def test_json_has_a_row_for_each_model_and_null_for_empty(cli, run, tmp_path):
     result = cli("grade", DEMO, "--model", "dr", "--model", run, "-o", "rows.json")
     first, second = json.loads((tmp_path / "rows.json").read_text())
     assert result.status == 0
-    assert first == dr.grade(DEMO)[0].as_row()
+    assert first == retigrade.load("dr").grade(DEMO)[0].as_row()
     assert (first["reason"], first["urgent"], first["label"]) == (None, False, 0)
     assert first["quality"] > 0.8
     assert second["model"].startswith("first@")

@@ -68,7 +68,7 @@ def test_each_graded_photograph_gets_its_own_pair_of_files_for_each_model(cli, d
     save(day / "twin.png", small)
     save(day / "black.png", small * 0)
     call = ("grade", day, "--model", "dr", "--model", "diseases", "--maps", maps)
-    assert cli(*call, "-o", tmp_path / "rows.csv").status == 0
+    assert cli(*call, "--no-lesions", "-o", tmp_path / "rows.csv").status == 0
 
     written = {file.relative_to(maps).as_posix() for file in maps.rglob("*.*")}
     assert written == {

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from retigrade import RetigradeError, load
-from retigrade.models import bundled_names, open_model
+from retigrade.models import bundled_names, open_any_model
 
 
 @pytest.fixture
@@ -52,7 +52,8 @@ def test_a_misspelt_name_gets_a_suggestion():
 
 @pytest.mark.parametrize("name", bundled_names())
 def test_a_bundled_model_holds_its_weights_once_and_no_path_of_its_maker(name):
-    files = sorted(open_model(name).path.iterdir())
-    assert [file.name for file in files] == ["model.json", "model.onnx"]
+    files = sorted(open_any_model(name).path.iterdir())
+    graphs = {"model.onnx", "landmarks.onnx"} if name == "lesions" else {"model.onnx"}
+    assert {file.name for file in files} == {"model.json", *graphs}
     for file in files:
         assert b"site-packages" not in file.read_bytes()

@@ -21,10 +21,10 @@ def refuse_for_lesions(**options: object) -> None:
 
 def lesion_model_to_score(models: Sequence[str], masks: bool, predictions: bool) -> str | None:
     """The one that `evaluate` is to measure alone, if it is not to measure a grader."""
-    if masks and len(models) != 1:
-        raise RetigradeError("--masks measures one lesion model. Name it with --model.")
+    if masks and len(models) > 1:
+        raise RetigradeError("--masks measures one lesion model. Name it alone with --model.")
     if masks:
-        return models[0]
+        return models[0] if models else "lesions"
     alone = len(models) == 1 and not predictions
     return models[0] if alone and isinstance(open_any_model(models[0]), LesionFolder) else None
 

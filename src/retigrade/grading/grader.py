@@ -1,6 +1,7 @@
 """A model as Python programs use it, and how models are loaded."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,10 +21,14 @@ from retigrade.models import (
     LesionFolder,
     ModelFolder,
     open_any_model,
+    open_lesion_model,
     open_model,
 )
 from retigrade.photos import find_files, read_tags
 from retigrade.retina import Crop, NoFieldOfViewError, Retina
+
+# In a model's identity or its starting weights: `dr`, or what `calibrate` made of it.
+_DR = re.compile(r"(^| )dr(-cal-\w+)?@")
 
 
 class Grader(Model):
@@ -103,6 +108,7 @@ def load_all(
     """The models of `--model`, or without any `dr`, behind one gate.
 
     A lesion model among them goes with the first grader of retinopathy, or else with the first.
+    Without one, `dr` and the models that were made from it bring the bundled one.
     """
     if min_quality is not None and not gate:
         raise RetigradeError("--min-quality moves the gate that --no-gate removes. Give one.")
@@ -114,7 +120,13 @@ def load_all(
     if outliners and not lesions:
         raise RetigradeError("--model names a lesion model that --no-lesions removes. Give one.")
     of_retinopathy = [f for f in folders if f.description.task.classes == RETINOPATHY.classes]
+    if lesions and not outliners and any(map(_is_from_dr, of_retinopathy)):
+        outliners = [open_lesion_model("lesions")]
     outliner = LesionModel(outliners[0]) if outliners else None
     host = (of_retinopathy or folders)[0]
     shared = Gate(open_model("gate"), min_quality) if gate else None
     return [Grader(folder, shared, outliner if folder is host else None) for folder in folders]
+
+
+def _is_from_dr(folder: ModelFolder) -> bool:
+    return bool(_DR.search(f"{folder.identity} {folder.description.provenance.starting_weights}"))

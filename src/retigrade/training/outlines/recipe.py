@@ -49,7 +49,7 @@ class OutlineRecipe(Record):
     pretrained: bool = True
     val_share: float = Field(default=0.15, gt=0, lt=1)
     most_scored: PositiveInt = 300
-    false_lesions: Share = 0.05
+    false_lesions: Share = 0.04
     false_oedema: Share = 0.03
     coarse: tuple[str, ...] = ()
     lesions: LesionSettings = LesionSettings()
