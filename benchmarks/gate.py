@@ -1,67 +1,72 @@
-"""What the quality gate lets through, with 95% intervals.
+"""What the quality gate lets through, with 95% intervals, and its reasons for the rest.
 
-python benchmarks/gate.py FOLDER
-python benchmarks/gate.py LABELS --split test
+    python benchmarks/gate.py LABELS... --split test
 
-A table needs `image`, `split`, `group` and `quality`, and its photographs in `images/`.
+A table needs `image`, `split` and `group`, and its photographs in `images/`. Where it has `grade`,
+`quality` or `good_quality`, their values are reported apart.
 """
 
 import argparse
 import csv
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import binomtest
-from sklearn.metrics import roc_auc_score
 
+from retigrade.cli.estimates import with_interval
+from retigrade.errors import NotFundusError
+from retigrade.evaluation.bootstrap import share
+from retigrade.grading import overlapped
 from retigrade.grading.gate import Gate, Verdict
 from retigrade.models import open_model
-from retigrade.photos import find_files
 from retigrade.retina import NoFieldOfViewError, read_crop
+
+PARTS = {
+    "grades 3 and 4": ("grade", ["3", "4"]),
+    "good or usable": ("quality", ["good", "usable"]),
+    "reject": ("quality", ["reject"]),
+    "of good quality": ("good_quality", ["1"]),
+}
 
 
 def judge(gate, file):
     try:
-        return gate.judge(read_crop(Path(file), gate.size))
-    except NoFieldOfViewError:
-        return Verdict("ungradable", 0.0)
+        return gate.judge(read_crop(file, gate.size))
+    except NotFundusError as error:
+        return Verdict("not_fundus", 0.0, str(error))
+    except NoFieldOfViewError as error:
+        return Verdict("ungradable", 0.0, str(error))
 
 
-def report(name, verdicts):
-    statuses = Counter(verdict.status for verdict in verdicts)
-    share = binomtest(statuses["graded"], len(verdicts))
-    low, high = share.proportion_ci(method="wilson")
-    print(f"{name}: graded {share.statistic:.3f} ({low:.3f}-{high:.3f}), {dict(statuses)}")
+def report(gate, table, split):
+    with table.open(newline="", encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["split"] == split]
+    files = (table.parent / "images" / row["image"] for row in rows)
+    verdicts = list(overlapped(partial(judge, gate), files))
+    graded = np.array([verdict.status == "graded" for verdict in verdicts])
+    groups = np.unique([row["group"] for row in rows], return_inverse=True)[1]
+    parts = {"all": np.ones(len(rows), bool)}
+    for name, (column, values) in PARTS.items():
+        parts[name] = np.array([row.get(column) in values for row in rows])
+    print(table)
+    for name, part in parts.items():
+        if part.any():
+            estimate = with_interval(share(graded & part, part, groups))
+            print(f"  {name}: {(graded & part).sum()} of {part.sum()} let through, {estimate}")
+    for reason, count in Counter(each.reason for each in verdicts if each.reason).most_common():
+        print(f"  {count}: {reason}")
 
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("path", type=Path)
+    parser.add_argument("tables", nargs="+", type=Path)
     parser.add_argument("--split", default="val")
     parser.add_argument("--gate", default="gate")
     arguments = parser.parse_args()
     gate = Gate(open_model(arguments.gate))
-    if arguments.path.is_dir():
-        report("all", [judge(gate, file) for file in find_files(str(arguments.path))])
-        return
-    with arguments.path.open(newline="", encoding="utf-8") as file:
-        rows = [row for row in csv.DictReader(file) if row["split"] == arguments.split]
-    verdicts = np.array([judge(gate, arguments.path.parent / "images" / r["image"]) for r in rows])
-    quality, groups = (np.array([row[key] for row in rows]) for key in ("quality", "group"))
-    report("all", verdicts)
-    for label in sorted(set(quality) - {""}):
-        report(label, verdicts[quality == label])
-
-    def auc(index):
-        return roc_auc_score(quality[index] != "reject", [v.quality for v in verdicts[index]])
-
-    known = quality != ""
-    patients = [np.flatnonzero(known & (groups == group)) for group in sorted(set(groups[known]))]
-    draws = np.random.default_rng(0).integers(len(patients), size=(1000, len(patients)))
-    resampled = [auc(np.concatenate([patients[i] for i in draw])) for draw in draws]
-    low, high = np.percentile(resampled, [2.5, 97.5])
-    print(f"AUC for reject: {auc(known):.3f} ({low:.3f}-{high:.3f})")
+    for table in arguments.tables:
+        report(gate, table, arguments.split)
 
 
 if __name__ == "__main__":

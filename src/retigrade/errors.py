@@ -13,7 +13,7 @@ class UnreadablePhotoError(RetigradeError):
 
 
 class NotFundusError(UnreadablePhotoError):
-    """A sound file whose header says that it is no fundus photograph."""
+    """A sound file that is no fundus photograph, by its header or its outline."""
 
 
 def listing(lines: Sequence[str], most: int = 20) -> str:

@@ -77,6 +77,29 @@ def test_a_true_retina_in_grey_or_in_a_scanner_s_colours_is_no_fundus(gated, pho
     assert "wide-field" in wide.reason
 
 
+def test_a_reddish_picture_without_blue_that_fills_an_oblong_frame_is_a_scanner_s(gated, photo):
+    inner = photo[190:510, 110:590]
+    (result,) = gated.grade((inner / inner.mean(axis=(0, 1)) * (120, 58, 2)).astype(np.uint8))
+    assert result.status == "not_fundus"
+    assert "wide-field" in result.reason
+
+
+@pytest.mark.parametrize("colour", [(62, 36, 28), (50, 42, 38), (120, 100, 8)])
+def test_a_sharp_retina_is_graded_though_it_is_dark_or_yellow(gated, photo, colour):
+    usual = photo[photo.max(axis=2) > 20].mean(axis=0)
+    assert gated.grade(retinal(photo, photo / usual * colour))[0].status == "graded"
+
+
+@pytest.mark.parametrize("thickness", [50, 300])
+def test_an_oct_scan_is_named_however_thin_its_band(gated, thickness):
+    y, x = np.mgrid[:500, :1400]
+    depth = np.abs(y - 250 - 20 * np.sin(x / 300))
+    layers = (depth < thickness / 2) * (130 + 60 * np.cos(depth / 4))
+    (result,) = gated.grade(np.dstack([layers.astype(np.uint8)] * 3))
+    assert result.status == "not_fundus"
+    assert "OCT" in result.reason
+
+
 @pytest.mark.parametrize(("blur", "status"), [(0.1, "graded"), (24, "ungradable")])
 def test_the_verdict_does_not_depend_on_size_or_frame(gated, demo, tmp_path, blur, status):
     photo = cv2.GaussianBlur(demo, (0, 0), blur)

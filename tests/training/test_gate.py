@@ -30,9 +30,13 @@ def test_a_gate_is_made_from_train_rows_alone_and_loads(tmp_path):
         save(tmp_path / "images" / f"{i}.png", draw_retina(i))
     rows = [("image", "split"), *((f"{i}.png", "train") for i in range(8)), ("gone.png", "test")]
     table = write_csv(tmp_path / "labels.csv", rows)
-    make_gate([table], tmp_path / "gate", LogReporter(), pretrained=False)
+    wide = write_csv(tmp_path / "wide.csv", rows[:2])
+    make_gate([table], tmp_path / "gate", LogReporter(), pretrained=False, wide_field=[wide])
     gate = Gate(open_model(tmp_path / "gate"))
-    assert gate.folder.description.provenance.data[0].photographs == {"train": 8}
+    standard, refused = gate.folder.description.provenance.data
+    assert standard.photographs == {"train": 8}
+    counts = zip(gate.folder.description.task.keys, refused.counts["train"], strict=True)
+    assert [key for key, count in counts if count] == ["wide_field"]
     noise = np.random.default_rng(0).integers(256, size=(224, 224, 3), dtype=np.uint8)
     assert gate.judge(crop_retina(noise, 224)).status == "not_fundus"
 

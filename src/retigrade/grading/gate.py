@@ -1,5 +1,6 @@
 """The quality gate: is this a colour fundus photograph, and can it be graded?"""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -11,6 +12,7 @@ from retigrade.grading.result import Status
 from retigrade.grading.runtime import Runtime
 from retigrade.models import GRAPH_FILE, ModelFolder
 from retigrade.retina import Crop
+from retigrade.retina.colour import COLOURLESS, is_colourless
 
 UNGRADABLE = "ungradable"
 
@@ -22,18 +24,17 @@ FAULTS = {
     "hidden": "much of the retina is hidden; lift the lid and centre the camera on the pupil",
 }
 STRANGERS = {
-    "foreign": "it is not a standard colour fundus photograph; send one of 30 to 60 degrees",
-    "unfamiliar": "it is unlike any fundus photograph that the gate knows; check what was exported",
+    "wide_field": "it is a wide-field picture; send a colour photograph of 30 to 60 degrees",
+    "foreign": "it shows no retina, but perhaps the outer eye or a page; send a fundus photograph",
+    "unfamiliar": "it is unlike a fundus photograph, and may show the outer eye; check the export",
 }
-_COLOURLESS = (
-    "it has no colour, as OCT, angiography and red-free pictures; send a colour photograph"
-)
 _SWAPPED = (
     "its colours are wrong, as when an export swaps red and blue; export it again in RGB order"
 )
 _TINTED = "its only colour is green, as in a tinted red-free picture; send a colour photograph"
 _WIDE_FIELD = "it has a wide-field scanner's colours; send a colour photograph of 30 to 60 degrees"
 _MAX_BLUE = 1.5  # over red. Bluish cameras stay below this; swapped channels go far above.
+_FAMILIAR = 0.46  # as `unfamiliar`: 85% of the distance that is refused outright
 _DIM = 25  # grey levels, below which a colour is the sensor's own
 
 
@@ -74,11 +75,10 @@ class Gate:
         chances = dict(zip(described.task.keys, found[0].tolist(), strict=True))
         limits = dict(described.thresholds.findings)
         quality = 1 - chances[UNGRADABLE]
-        if quality < self.min_quality:
-            # It is refused either way. A lid looks a little foreign, so the likelier one counts.
-            limits["foreign"] = max(limits["foreign"], chances["hidden"])
-        strange = [reason for name, reason in STRANGERS.items() if chances[name] >= limits[name]]
-        if reason := _wrong_colours(crop) or next(iter(strange), None):
+        if chances["unfamiliar"] < _FAMILIAR:  # a lid, or a retina full of scars, looks foreign too
+            limits["foreign"] = math.inf
+        strange = [name for name in STRANGERS if chances[name] >= limits[name]]
+        if reason := _wrong_colours(crop) or next(map(STRANGERS.get, strange), None):
             return Verdict("not_fundus", 0.0, reason)
         if quality >= self.min_quality:
             return Verdict("graded", quality)
@@ -89,14 +89,15 @@ def _wrong_colours(crop: Crop) -> str | None:
     """Three kinds of picture show a true retina, and differ from a photograph in colour alone."""
     red, green, blue, _ = cv2.mean(crop.pixels, crop.inside.astype(np.uint8))
     sample = crop.pixels[::4, ::4][crop.inside[::4, ::4]]
-    chroma = np.ptp(sample, axis=1)
-    if np.percentile(chroma, 90) <= 3 and max(red, green, blue) < 230:  # else all is glare
-        return _COLOURLESS
+    if is_colourless(sample):
+        return COLOURLESS
     if green > max(1.2 * red, 1.2 * blue, _DIM):
         tint = sample[:, [1]] * np.array([red, green, blue]) / green
         if np.percentile(np.abs(sample - tint).max(axis=1), 90) <= 4:
             return _TINTED
-    # Only 8 of 5,648 fundus photographs are as yellow as the limits for a round picture.
-    fills_frame = crop.inside.sum() > 0.95 * crop.inside.any(0).sum() * crop.inside.any(1).sum()
-    least_green, most_blue = (0.6, 0.2) if fills_frame else (0.7, 0.12)
-    return _WIDE_FIELD if green > least_green * red and blue < most_blue * green else None
+    # A scanning laser has no blue, and fills an oblong frame. Some round photographs are as yellow.
+    width, height = crop.inside.any(axis=0).sum(), crop.inside.any(axis=1).sum()
+    if crop.inside.sum() < 0.95 * width * height:
+        return None
+    no_blue = width > 1.15 * height and green > 0.4 * red and blue < 0.08 * green
+    return _WIDE_FIELD if no_blue or (green > 0.6 * red and blue < 0.2 * green) else None

@@ -6,7 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from retigrade.errors import NotFundusError
 from retigrade.photos import read_photo
+from retigrade.retina.colour import COLOURLESS, is_colourless
 from retigrade.retina.field_of_view import FieldOfView, NoFieldOfViewError, find_field_of_view
 from retigrade.retina.lettering import erase_lettering
 
@@ -39,6 +41,8 @@ class Retina:
         x, y = (low + (np.arange(size)[:, None] + 0.5 - corner) * (high - low) / shape).T
         inside = self.field.contains(x[None, :], y[:, None], _RIM_MARGIN)
         if inside.mean() < _MIN_FILL:
+            if is_colourless(visible[::4, ::4].reshape(-1, 3)):  # as the band of an OCT scan
+                raise NotFundusError(COLOURLESS)
             raise NoFieldOfViewError("the picture shows only a sliver of light; take it again")
         in_box = ((x >= low[0]) & (x < high[0]))[None, :] & ((y >= low[1]) & (y < high[1]))[:, None]
         surround = in_box & ~self.field.contains(x[None, :], y[:, None], -2 * _RIM_MARGIN)

@@ -36,7 +36,7 @@ def another_camera(crop: Crop, rng: np.random.Generator) -> Crop:
     mean = _mean_colour(crop)
     if rng.random() < 0.6:  # white balances run from deep orange to bluish grey
         green = rng.uniform(0.45, 0.95)
-        colour = np.array([1, green, green * rng.uniform(0.15, 1.05)]) * rng.uniform(80, 205)
+        colour = np.array([1, green, green * rng.uniform(0.15, 1.05)]) * rng.uniform(55, 205)
         gain = (colour / np.maximum(mean, 1)).clip(0, 1.4)
         crop = changes.repaint(crop, (crop.pixels - mean) * gain + colour)
     if rng.random() < 0.3:
@@ -71,23 +71,24 @@ def _veiled(crop: Crop, clear: np.ndarray | float, veil: np.ndarray) -> Crop:
 
 def darken(crop: Crop, rng: np.random.Generator) -> tuple[Crop, float]:
     crop = changes.vignette(crop, rng.uniform(0, 0.5))
-    level = log_uniform(rng, 7, 75)
+    level = log_uniform(rng, 4, 50)
     clear = min(1.0, level / max(float(_mean_colour(crop)[:2].mean()), 1))
     stray = rng.uniform(0, 35) * rng.uniform(0.6, 1.2, 3) * (rng.random() < 0.6)
-    return _veiled(crop, clear, stray), _past(32, level)
+    dim = changes.add_noise(_veiled(crop, clear, stray), rng.uniform(0.3, 1.5), rng)
+    return dim, _past(20, level, 0.35)
 
 
 def defocus(crop: Crop, rng: np.random.Generator) -> tuple[Crop, float]:
     sigma = log_uniform(rng, 0.003, 0.035)
     if rng.random() < 0.75:
-        return changes.blur(crop, sigma), _past(sigma, 0.007)
+        return changes.blur(crop, sigma), _past(sigma, 0.009)
     reach = max(1, round(2.5 * sigma * len(crop.inside)))
     streak = np.zeros((2 * reach + 1,) * 2, np.float32)
     step = reach * np.exp(1j * rng.uniform(0, np.pi))
     ends = [(round(reach + s * step.real), round(reach + s * step.imag)) for s in (-1, 1)]
     cv2.line(streak, ends[0], ends[1], 1.0)
     shaken = changes.filtered(crop, lambda layer: cv2.filter2D(layer, -1, streak / streak.sum()))
-    return shaken, _past(sigma, 0.008)
+    return shaken, _past(sigma, 0.01)
 
 
 def wash_out(crop: Crop, rng: np.random.Generator) -> tuple[Crop, float]:
@@ -102,7 +103,7 @@ def wash_out(crop: Crop, rng: np.random.Generator) -> tuple[Crop, float]:
     x, y = coordinates(len(crop.inside))
     tilt = rng.uniform(-0.4, 0.4, 2)
     uneven = (clear * (1 + tilt[0] * x + tilt[1] * y)).clip(0, 1)
-    return _veiled(crop, uneven, veil), _past(0.38, clear)
+    return _veiled(crop, uneven, veil), _past(0.3, clear)
 
 
 def hide(crop: Crop, rng: np.random.Generator) -> tuple[Crop, float]:
@@ -126,7 +127,7 @@ def hide(crop: Crop, rng: np.random.Generator) -> tuple[Crop, float]:
             veil = (shade, glare)[rng.integers(2)]
     matters = np.exp(-(x**2 + y**2) / 0.5) * crop.inside  # the macula and disc count most
     lost = float(((clear < 0.4) * matters).sum() / matters.sum())
-    return _veiled(crop, clear, veil), _past(lost, 0.22, 0.6)
+    return _veiled(crop, clear, veil), _past(lost, 0.17, 0.6)
 
 
 FAULTS: dict[str, Fault] = {

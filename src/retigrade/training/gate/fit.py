@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from retigrade.errors import RetigradeError
 from retigrade.files import sha256
-from retigrade.grading.gate import UNGRADABLE
+from retigrade.grading.gate import STRANGERS, UNGRADABLE
 from retigrade.models import (
     DESCRIPTION_FILE,
     GRAPH_FILE,
@@ -29,26 +29,26 @@ from retigrade.nn.backbones import weights_origin
 from retigrade.nn.gate import STEM, QualityGate
 from retigrade.nn.readout import Readout
 from retigrade.reporter import Reporter
-from retigrade.retina import fingerprint, network_image, read_crop
+from retigrade.retina import read_crop
 from retigrade.training.export import export
-from retigrade.training.gate.examples import TAUGHT, examples, train_photographs
+from retigrade.training.gate.examples import TAUGHT
+from retigrade.training.gate.lessons import Lesson, read_lesson
 
 _SIZE = 224
-_PER_TABLE = 1300
-_EPOCHS = 15
+_EPOCHS = 30
 _SEED = 0
 
-# Chosen on EyePACS val, with outer eyes for the last two. No weight is fitted to those.
-_STRICTNESS = 0.85  # added to the logit of `ungradable`: real faults are subtler than drawn ones
+# Chosen on val splits, with outer eyes for the last two. No weight is fitted to those.
+_STRICTNESS = 1.7  # added to the logit of `ungradable`: real faults are subtler than drawn ones
 _FOREIGN_FROM = 0.2
-_UNFAMILIAR_FROM = 2.4  # in distance; that clinic's farthest photograph lay at 2.3
+_UNFAMILIAR_FROM = 2.4  # in distance; the farthest fundus photograph lay at 2.24
 
 _TASK = Task(
     kind="multilabel",
     names=(*TAUGHT, "unfamiliar"),
     classes=(
         *("ungradable", "too dark", "blurred", "washed out", "mostly hidden"),
-        *("a kind of picture that it was taught to refuse", "unlike its training photographs"),
+        *("no picture of a retina", "a wide-field picture", "unlike its training photographs"),
     ),
     overall=UNGRADABLE,
 )
@@ -59,79 +59,75 @@ _TERMS = (
 
 
 def make_gate(
-    tables: Sequence[Path], output: Path, reporter: Reporter, pretrained: bool = True
+    tables: Sequence[Path],
+    output: Path,
+    reporter: Reporter,
+    pretrained: bool = True,
+    wide_field: Sequence[Path] = (),
 ) -> None:
+    """`tables` hold standard photographs, and those of `wide_field` pictures to refuse."""
     if output.exists():
         raise RetigradeError(f"{output} exists. Name a new folder.")
-    rng = np.random.default_rng(_SEED)
     torch.manual_seed(_SEED)
     network = QualityGate(len(_TASK.classes), _SIZE, pretrained).eval()
     statistics = {key: network.stem.pretrained_cfg[key] for key in ("mean", "std")}
     preprocessing = Preprocessing(size=_SIZE, even_light=False, mask_softness=0.02, **statistics)
-    features, targets, sources, fingerprints = [], [], [], set()
-    for table in tables:
-        listed = train_photographs(table)
-        chosen = [listed[i] for i in rng.permutation(len(listed))[:_PER_TABLE]]
-        own = []
-        for done, photograph in enumerate(chosen, start=1):
-            crop = read_crop(photograph.path, _SIZE)
-            fingerprints.add(fingerprint(crop))
-            for picture, target in examples(crop, photograph.ungradable, rng):
-                image = torch.from_numpy(network_image(picture, preprocessing))[None]
-                with torch.no_grad():
-                    features.append(network.forward_features(image).flatten())
-                own.append(target)
-            reporter.progress(f"Reading {table}", done, len(chosen))
-        targets += own
-        counts = (*(np.array(own) >= 0.5).sum(axis=0).tolist(), 0)
-        sources.append(
-            Source(
-                name=table.parent.name,
-                sha256=sha256(table),
-                photographs={"train": len(chosen)},
-                counts={"train": counts},
-            )
-        )
-    _fit(network, torch.stack(features), torch.tensor(targets))
+    rng = np.random.default_rng(_SEED)
+    lessons = [
+        read_lesson(table, table in wide_field, network, preprocessing, rng, reporter)
+        for table in (*tables, *wide_field)
+    ]
+    features = torch.cat([lesson.features for lesson in lessons])
+    _fit(network, features, torch.cat([lesson.targets for lesson in lessons]))
 
     output.mkdir(parents=True)
-    crops = [read_crop(photograph.path, _SIZE) for photograph in chosen[:5]]
+    crops = [read_crop(photograph, _SIZE) for photograph in lessons[0].photographs[:5]]
     export(Readout(network), preprocessing, crops, output / GRAPH_FILE, half=True)
     offsets = {UNGRADABLE: _STRICTNESS, "unfamiliar": -math.log(_UNFAMILIAR_FROM)}
+    fingerprints = sorted({mark for lesson in lessons for mark in lesson.fingerprints})
     description = Description(
         name="gate",
         task=_TASK,
         network=Network(arch="quality_gate"),
         preprocessing=preprocessing,
         calibration=Calibration(temperature=1, offsets=[offsets.get(k, 0) for k in _TASK.keys]),
-        thresholds=Thresholds(findings={"foreign": _FOREIGN_FROM, "unfamiliar": 0.5}),
+        thresholds=Thresholds(findings=dict.fromkeys(STRANGERS, 0.5) | {"foreign": _FOREIGN_FROM}),
         checksums={GRAPH_FILE: sha256(output / GRAPH_FILE)},
         provenance=Provenance(
             software=", ".join(f"{n} {version(n)}" for n in ("retigrade", "torch", "timm")),
             starting_weights=weights_origin(STEM) if pretrained else "random",
-            data=tuple(sources),
+            data=tuple(map(_source, lessons)),
             recipe={"command": "python -m retigrade.training.gate"},
             seed=_SEED,
             epoch=_EPOCHS,
             figures=(),
             terms=_TERMS,
-            fingerprints={"train": tuple(sorted(fingerprints))},
+            fingerprints={"train": tuple(fingerprints)},
         ),
     )
     (output / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=1), encoding="utf-8")
 
 
+def _source(lesson: Lesson) -> Source:
+    return Source(
+        name=lesson.table.parent.name,
+        sha256=sha256(lesson.table),
+        photographs={"train": len(lesson.photographs)},
+        counts={"train": (*(lesson.targets >= 0.5).sum(dim=0).tolist(), 0)},
+    )
+
+
 def _fit(network: QualityGate, features: Tensor, targets: Tensor) -> None:
     """A target of NaN is unknown."""
-    network.grow_familiar_with(features[targets[:, TAUGHT.index("foreign")] == 0])
+    network.grow_familiar_with(features[~targets[:, TAUGHT.index(UNGRADABLE)].isnan()])
     embeddings = network.embed(features)
-    batches = [b for _ in range(_EPOCHS) for b in torch.randperm(len(features)).split(128)]
-    optimizer = torch.optim.AdamW(network.judge.train().parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, total_steps=len(batches))
+    batches = [b for _ in range(_EPOCHS) for b in torch.randperm(len(features)).split(256)]
+    optimizer = torch.optim.AdamW(network.heads.train().parameters(), weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=len(batches))
     for batch in batches:
         known = ~targets[batch].isnan()
         logits = network.judge(embeddings[batch])
         optimizer.zero_grad()
-        F.binary_cross_entropy_with_logits(logits[known], targets[batch][known].float()).backward()
+        F.binary_cross_entropy_with_logits(logits[known], targets[batch][known]).backward()
         optimizer.step()
         schedule.step()

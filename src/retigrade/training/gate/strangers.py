@@ -1,13 +1,13 @@
-"""Drawn pictures that are no standard fundus photograph, for want of real ones."""
+"""Pictures that are no standard fundus photograph: drawn ones, and real wide-field ones varied."""
 
 from collections.abc import Callable
 
 import cv2
 import numpy as np
 
-from retigrade.retina import Crop
+from retigrade.retina import Crop, changes
 from retigrade.retina.illumination import background
-from retigrade.training.gate.faults import coordinates, log_uniform
+from retigrade.training.gate.faults import another_camera, coordinates, log_uniform
 
 
 def _clouds(side: int, cells: int, rng: np.random.Generator) -> np.ndarray:
@@ -106,16 +106,28 @@ def document(crop: Crop, rng: np.random.Generator) -> np.ndarray:
 
 
 _KINDS: tuple[Callable[[Crop, np.random.Generator], np.ndarray], ...] = (
-    *(wide_field, outer_eye, clutter) * 2,
+    *(outer_eye, clutter) * 2,
+    wide_field,
     document,
 )
 
 
-def stranger(crop: Crop, rng: np.random.Generator) -> Crop:
-    """Some are round, so that a round outline does not come to prove a retina."""
-    picture = _KINDS[rng.integers(len(_KINDS))](crop, rng)
+def stranger(crop: Crop, rng: np.random.Generator) -> tuple[Crop, str]:
+    """With the gate's name for it. Some are round, lest a round outline come to prove a retina."""
+    draw = _KINDS[rng.integers(len(_KINDS))]
+    picture = draw(crop, rng)
     inside = crop.inside
     if rng.random() < 0.65:
         x, y = coordinates(len(inside))
         inside = (np.abs(y) < rng.uniform(0.6, 1.15)) & (np.abs(x) < 0.98)
-    return Crop(picture.clip(0, 255).astype(np.uint8) * inside[..., None], inside)
+    drawn = Crop(picture.clip(0, 255).astype(np.uint8) * inside[..., None], inside)
+    return drawn, "wide_field" if draw is wide_field else "foreign"
+
+
+def another_wide_field(crop: Crop, rng: np.random.Generator) -> Crop:
+    """In any colours and sharpness, so that only the breadth of the view tells it apart."""
+    turns = int(rng.integers(4))
+    crop = another_camera(Crop(*(np.rot90(x, turns) for x in (crop.pixels, crop.inside))), rng)
+    if rng.random() < 0.25:  # a scanning laser has no blue
+        crop = changes.amplify(crop, np.array([rng.uniform(0.6, 1), rng.uniform(0.8, 1.5), 0.05]))
+    return changes.blur(crop, rng.uniform(0.001, 0.005)) if rng.random() < 0.3 else crop

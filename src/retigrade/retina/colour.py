@@ -1,0 +1,10 @@
+"""Whether a picture has any colour."""
+
+import numpy as np
+
+COLOURLESS = "it has no colour, as OCT, angiography and red-free pictures; send a colour photograph"
+
+
+def is_colourless(sample: np.ndarray) -> bool:
+    """Of (N, 3) pixels. A few may be coloured, as a scanner's marks are. Glare does not count."""
+    return bool(np.percentile(np.ptp(sample, axis=1), 90) <= 3 and sample.mean(axis=0).max() < 230)
