@@ -1,5 +1,6 @@
 """A loaded lesion model: its two networks, run on a retina."""
 
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class LesionNetworks:
     def __init__(self, folder: Path, has_landmarks: bool) -> None:
         self._lesions = open_session(folder / GRAPH_FILE)
         self._landmarks = open_session(folder / LANDMARKS_FILE) if has_landmarks else None
+        self._one_at_a_time = threading.Lock()  # a run takes all cores, and some 200 MB
         self.size: int = self._lesions.get_inputs()[0].shape[-1]
 
     def look(self, retina: Retina, crop: Crop, photo_size: tuple[int, int]) -> Look:
@@ -46,7 +48,8 @@ class LesionNetworks:
 
     def maps(self, crop: Crop) -> np.ndarray:
         image = np.ascontiguousarray(even_light(crop).transpose(2, 0, 1))
-        (maps,) = self._lesions.run(None, {"image": image[None]})
+        with self._one_at_a_time:
+            (maps,) = self._lesions.run(None, {"image": image[None]})
         return maps[0] * crop.inside
 
     def landmarks(self, crop: Crop) -> Landmarks | None:
