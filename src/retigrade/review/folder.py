@@ -4,9 +4,11 @@ import os
 import re
 import shutil
 import stat
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path, PurePosixPath
 
 from retigrade.files import replacing, sha256
@@ -16,6 +18,7 @@ from retigrade.review.refusals import NotFoundError
 
 DROPPED, PICTURES = "dropped", "pictures"  # in the record's folder
 
+_BETWEEN_PAUSES = 500  # files of a scan
 _NOT_SERVED = "The photograph's folder is not served. Give it as PATH."
 _GONE = "The photograph's file was removed or replaced. Put it back to see it."
 
@@ -33,7 +36,7 @@ class Folder:
 
     def scan(self) -> Listing:
         """Unlike `find_files` it does not enter linked folders, which may lead anywhere."""
-        listing = Listing()
+        listing, looked_at = Listing(), count(1)
         pending = [(str(self.served), "")] if self.served else []
         while pending:
             folder, prefix = pending.pop()
@@ -45,6 +48,8 @@ class Folder:
                 listing.passed_over.append(f"{prefix}: {error.strerror}")
                 continue
             for entry in entries:
+                if next(looked_at) % _BETWEEN_PAUSES == 0:
+                    time.sleep(0.001)  # or a request may keep losing the race for the GIL
                 try:
                     # On Windows `entry.stat()` comes from the listing, which can lag the file.
                     status = os.lstat(entry.path)

@@ -26,6 +26,12 @@ _BATCH = 200  # files between two looks, so that today's do not wait behind an a
 _GRACE = 5  # seconds
 _RETRY = 10  # seconds until a faulty roster is tried again
 _STOPPED = "No new photographs are being taken in"
+# To unpack every entry of a large record would hold up the page for seconds after a start.
+_MAY_BE_OUTDATED = """filed_under IS NOT NULL AND CASE
+    WHEN json_extract(state, '$.review') IS NULL THEN json_extract(state, '$.settings') IS NOT ?
+    ELSE json_extract(state, '$.kept') IS NULL
+        OR json_extract(state, '$.result.fingerprint') IS NULL
+END"""
 
 
 class Intake:
@@ -124,7 +130,7 @@ class Intake:
             self._known = record.files() if self._folder.served else {}
             self._outdated = [
                 entry.id
-                for entry in record.entries("filed_under IS NOT NULL")
+                for entry in record.entries(_MAY_BE_OUTDATED, self._pipeline.settings)
                 if (entry.kept or entry.file == "present") and self._is_outdated(entry)
             ]
         self._loaded = True
