@@ -17,8 +17,8 @@ from retigrade.photos import read_photo, shown_size
 from retigrade.reports.findings import Source
 from retigrade.retina import NoFieldOfViewError, find_retina
 
-# None of them occurs in a retina.
-COLOURS = dict(zip(LESIONS, ("#00e5ff", "#3d5afe", "#64ff2e", "#ff5cf4"), strict=True))
+# None of them occurs in a retina. The station's page has the same, in visit.css.
+COLOURS = dict(zip(LESIONS, ("#00e5ff", "#58ff4f", "#5c8dff", "#f58cff"), strict=True))
 
 _SIDE = 1000  # pixels: 300 to an inch on the page
 
