@@ -36,7 +36,7 @@ def test_the_model_card_s_figures_come_from_the_bundled_weights(cli, tmp_path):
         roc_auc_score(truth >= 2, [float(row["p_refer"]) for row in rows]),
     ]
     card = (ROOT / "docs" / "model-dr.md").read_text(encoding="utf-8")
-    line = next(line for line in card.splitlines() if line.startswith("| IDRiD"))
+    line = next(line for line in card.splitlines() if line.startswith("| IDRiD, an unseen"))
     assert found == pytest.approx(list(map(float, re.findall(r"(0\.\d+) \(", line)[:3])), abs=0.005)
 
 

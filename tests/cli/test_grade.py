@@ -43,7 +43,8 @@ def test_every_file_of_an_untidy_folder_gets_its_row(cli, tmp_path):
         "./day/empty.jpg": ("unreadable", "retake"),
     }
     for row in rows:
-        assert bool(row["reason"]) == (row["label"] == "") == (row["path"] in ungraded)
+        assert (row["label"] == "") == (row["path"] in ungraded)
+        assert bool(row["reason"]) == (row["decision"] != "no_refer")
         assert row["path"] in result.out
 
 

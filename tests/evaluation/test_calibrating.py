@@ -12,7 +12,7 @@ from retigrade.evaluation.answers import Answers, with_results
 from retigrade.evaluation.fitting import answered_by, fit
 from retigrade.evaluation.sample import Labelled
 from retigrade.grading import Findings, Photograph, Pipeline, Verdict, calibrated, decide
-from retigrade.models import Description, Task, open_model
+from retigrade.models import Description, Task, Thresholds, open_model
 from retigrade.photos import Tags
 
 YES_OR_NO = Task(kind="binary", classes=("no", "yes"), refer_from=1)
@@ -67,7 +67,7 @@ def chances(described, logits):
 def test_grades_that_the_sample_lacks_keep_their_probability_and_urgency(
     counts, binary, kept, bias
 ):
-    parent = open_model("dr").description
+    parent = open_model("dr").description.model_copy(update={"thresholds": Thresholds()})
     truth, logits = graded_eyes(counts, bias)
     labels = (truth >= 2).astype(int) if binary else truth
     answers = answers_of(parent, logits, labels.tolist())

@@ -45,6 +45,22 @@ def test_a_high_threshold_lowers_a_moderate_grade_and_spares_an_urgent_one():
     assert decided.refer.tolist() == decided.urgent.tolist() == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("found", "urgent", "reason"),
+    [
+        ((0.3, 0.3, 0.4, 0, 0), False, "suspected moderate"),
+        ((0.1, 0.1, 0.8, 0, 0), False, "moderate"),
+        ((0, 0.1, 0.7, 0.1, 0.1), True, "suspected severe"),
+        ((0, 0.1, 0.3, 0.5, 0.1), True, "severe"),
+    ],
+)
+def test_a_grade_that_is_less_likely_than_not_is_called_suspected(found, urgent, reason):
+    findings = Findings(Verdict("graded"), np.array(found))
+    decision = decide_findings(findings, open_model("dr").description)
+    assert decision.reason == f"{reason} non-proliferative retinopathy (dr)"
+    assert decision.urgent == urgent
+
+
 def test_a_grader_s_label_names_its_finding_or_is_refused():
     label, decision = decide_label("3", RETINOPATHY)
     assert (label, decision.urgent) == (3, True)

@@ -89,6 +89,9 @@ def grade(
         summary += " Macular oedema is not assessed."
     elif unassessed := sum(result.oedema is None for result in graded):
         summary += f" Macular oedema could not be assessed in {unassessed}."
+    for described in (grader.folder.description for grader in graders):
+        if described.not_assessed:
+            summary += f" Not assessed by {described.name}: {', '.join(described.not_assessed)}."
     say(summary)
     if statuses["unreadable"]:
         raise typer.Exit(1)

@@ -123,6 +123,7 @@ def _findings(task: Task, thresholds: Thresholds) -> dict[str, str]:
             f"threshold {thresholds.findings.get(key, thresholds.refer):g}"
             for key, i in task.columns.items()
         },
+        **({"not assessed": ", ".join(thresholds.not_assessed)} if thresholds.not_assessed else {}),
         "p_refer": referred,
         "decision": f"refer if p_refer >= {thresholds.refer:g} or the label names a finding, else "
         "no_refer; retake if ungraded",

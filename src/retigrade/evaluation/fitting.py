@@ -20,7 +20,7 @@ from retigrade.evaluation.sufficiency import check_counts, well_sampled
 from retigrade.grading import calibrated, decide
 from retigrade.grading.lists import By
 from retigrade.grading.model import result_of
-from retigrade.models import Calibration, Description, Estimate, Task, Thresholds
+from retigrade.models import Calibration, Description, Estimate, Task
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _with_probabilities(
         findings = {key: before.findings.get(key, before.refer) for key in task.columns}
         cuts = fit_thresholds(probabilities(calibration), truth, labels).findings
         findings |= {key: cut for key, cut in cuts.items() if key in told}
-    thresholds = Thresholds(urgent=parent.thresholds.urgent, findings=findings)
+    thresholds = parent.thresholds.model_copy(update={"findings": findings})
     update = {"task": task, "calibration": calibration, "thresholds": thresholds}
     kept = [i for i in range(len(task.classes)) if not any(i in part for part in parts)]
     return parent.model_copy(update=update), kept

@@ -8,7 +8,7 @@ from retigrade.grading.eyes import SIDES
 from retigrade.grading.identity import Identities
 from retigrade.grading.photograph import Photograph
 from retigrade.grading.policy import KINDS, Decision
-from retigrade.grading.result import Result
+from retigrade.grading.result import Result, not_assessed_in
 from retigrade.grading.visits import Visit, find_visits
 from retigrade.tables import columns_for, header_key
 
@@ -62,6 +62,9 @@ def list_rows(
         row = blank | _outcome(Decision("retake"), [], [file], models)
         row |= {"decision": None, "urgent": None, "reason": file.results[0].reason}
         rows.append((row, {}))
+    if not any(result.cannot_rule_out for each in photographs for result in each.results):
+        for row, _ in rows:
+            del row["not_assessed"]
     return by_priority(_with_cells(rows))
 
 
@@ -147,6 +150,7 @@ def _outcome(
         "path": ";".join(paths) or None,
         "model": ";".join(models),
         "date": None,
+        "not_assessed": not_assessed_in([result for each in counted for result in each.results]),
     }
 
 

@@ -93,6 +93,7 @@ def result_of(path: str | None, findings: Findings, described: Description, mode
         model=model,
         provisional=decision.provisional,
         signs=Signs().columns() if findings.signs else {},
+        cannot_rule_out=";".join(described.thresholds.not_assessed) or None,
     )
     if findings.probabilities is None or (verdict.status != "graded" and decision.kind != "refer"):
         return result

@@ -98,7 +98,10 @@ def _decide(probabilities: np.ndarray, task: Task, thresholds: Thresholds, by: s
     decided = decide(probabilities[None], task, thresholds)
     if not decided.refer[0]:
         return Decision("no_refer")
-    finding = in_words(spelt_label(decided.labels[0], task), task)
+    label = decided.labels[0]
+    finding = in_words(spelt_label(label, task), task)
+    if task.kind == "ordinal" and probabilities[label:].sum() < 0.5:  # a low threshold raised it
+        finding = f"suspected {finding}"
     reason = f"{finding or 'abnormal in a way that it has no name for'} ({by})"
     return Decision("refer", reason, bool(decided.urgent[0]))
 

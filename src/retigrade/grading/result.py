@@ -1,5 +1,6 @@
 """One row of what `grade` writes. docs/grading.md explains each column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -28,6 +29,7 @@ class Result:
     date: str | None = None
     camera: str | None = None
     signs: dict[str, Any] = field(default_factory=dict)  # a lesion model's columns, by name
+    cannot_rule_out: str | None = field(default=None, repr=False)  # findings, joined by `;`
 
     # These two are no columns. A visit's decision needs them.
     provisional: bool = field(default=False, repr=False)  # as in `Decision`
@@ -44,6 +46,11 @@ class Result:
     def finding(self) -> str | None:
         """The reason without the eye's name."""
         return self.reason and self.reason.removeprefix(f"{self.eye} eye: ")
+
+    @property
+    def not_assessed(self) -> str | None:
+        """The findings of which the label's silence says nothing."""
+        return not_assessed_in([self])
 
     def with_tags(self, tags: Tags) -> "Result":
         reason = self.finding
@@ -65,5 +72,13 @@ class Result:
             *(f"p_{name}" for name in self.probabilities),
             *("p_refer", "decision", "urgent", "model", "date", "camera"),
             *self.signs,
+            *(["not_assessed"] if self.cannot_rule_out else []),
         )
         return {column: getattr(self, column) for column in columns}
+
+
+def not_assessed_in(results: Sequence[Result]) -> str | None:
+    """The findings that the models cannot rule out and did not name, joined by `;`."""
+    named = {key for result in results for key in str(result.label).split(";")}
+    doubtful = (key for result in results for key in (result.cannot_rule_out or "").split(";"))
+    return ";".join(key for key in dict.fromkeys(doubtful) if key and key not in named) or None

@@ -13,7 +13,7 @@ from pydantic import (
 from retigrade.models.record import Record
 from retigrade.models.task import Task
 
-FORMAT_VERSION = 2  # `calibrate` writes it. It is version 1 with `reweightings` and `alongside`.
+FORMAT_VERSION = 2  # version 1 with `reweightings`, `alongside` and `not_assessed`
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -52,6 +52,11 @@ class Thresholds(Record):
     refer: Probability = 0.5
     urgent: Probability = 0.5
     findings: dict[str, Probability] = Field(default_factory=dict)  # `refer` for one left out
+    not_assessed: tuple[str, ...] = ()  # findings that it may name, and cannot rule out
+
+    @model_serializer(mode="wrap")
+    def _as_in_version_1(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {k: v for k, v in dump(self).items() if k != "not_assessed" or v}
 
 
 class Estimate(Record):
@@ -134,6 +139,12 @@ class Description(Record):
             if self.task.multilabel or len(weights) != len(self.task.classes):
                 raise ValueError("calibration.reweightings needs one entry for each class")
         findings = self.task.columns if self.task.multilabel else {}
-        if unknown := sorted(self.thresholds.findings.keys() - findings.keys()):
-            raise ValueError(f"thresholds.findings has {unknown}, which the model does not find")
+        for key in ("findings", "not_assessed"):
+            if unknown := sorted(set(getattr(self.thresholds, key)) - findings.keys()):
+                raise ValueError(f"thresholds.{key} has {unknown}, which the model does not find")
         return self
+
+    @property
+    def not_assessed(self) -> list[str]:
+        """In words."""
+        return [self.task.classes[self.task.columns[key]] for key in self.thresholds.not_assessed]

@@ -231,6 +231,9 @@ def _not_assessed(eyes: Sequence[EyeReport], models: Sequence[Model]) -> Iterato
         yield "Diseases other than diabetic retinopathy, such as glaucoma and macular degeneration."
     else:
         yield "Diseases that the models do not look for."
+    for described in (model.folder.description for model in models):
+        if names := ", ".join(described.not_assessed):
+            yield f"What the model '{described.name}' often misses, unless named above: {names}."
     yield "The retina outside the photographs, the front of the eye, its pressure and its sight."
 
 

@@ -61,11 +61,14 @@ function footer() {
   const oedema = state.models.some((each) => each.lesions)
     ? ""
     : ". Macular oedema is not assessed.";
+  const doubtful = state.models.map(({ name, thresholds: { not_assessed } }) =>
+    not_assessed ? ` · Not assessed by ${name}: ${not_assessed.join(", ")}` : "",
+  );
   return html`
     <footer>
       <span>Research software, not a medical device.</span>
       <span id="status" role="status">${state.status}</span>
-      <span id="model">${names && `Model ${names}${oedema}`}</span>
+      <span id="model">${names && `Model ${names}${oedema}${doubtful.join("")}`}</span>
     </footer>
   `;
 }
