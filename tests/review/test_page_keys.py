@@ -24,6 +24,18 @@ def test_confirm_and_retake_never_replace_a_choice_unasked(serve, open_page, fol
     expect(page.locator(".reviewed")).to_contain_text("Confirmed: 0")
 
 
+def test_a_key_that_follows_escape_at_once_is_heard(serve, open_page, folder):
+    photograph(folder, "P1_left.png")
+    open_first(page := open_page(serve()))
+    press(page, "3", "r")
+    expect(page.get_by_role("dialog")).to_contain_text("Ask for a retake")
+    page.evaluate("""() => {
+        document.querySelector("dialog").requestClose(); // what Escape does
+        document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "c", bubbles: true}));
+    }""")
+    expect(page.get_by_role("dialog")).to_contain_text("Take the model's 0")
+
+
 def test_no_way_out_of_a_visit_drops_what_was_entered(serve, open_page, folder):
     patient(folder, "P1", left=4)
     patient(folder, "P2")

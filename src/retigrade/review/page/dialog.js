@@ -30,7 +30,8 @@ export function ask(title, content, buttons = { save: "Save" }, cancel = "Cancel
     `;
     render(form, dialog);
     dialog.ariaLabel = title;
-    dialog.addEventListener("close", () => finish(null));
+    // After Escape, `close` can come later than the next key, which would then be lost.
+    for (const name of ["cancel", "close"]) dialog.addEventListener(name, () => finish(null));
     document.body.append(dialog);
     dialog.showModal();
   });
