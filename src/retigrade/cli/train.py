@@ -43,6 +43,9 @@ def train(
     init: Annotated[
         str | None, typer.Option(help="Start from a bundled model or a model folder.")
     ] = None,
+    teacher: Annotated[
+        str | None, typer.Option(help="Also learn the answers of this model, such as a larger one.")
+    ] = None,
     recipe: Annotated[
         str, typer.Option(help="default, paper, satformer or a TOML file.")
     ] = "default",
@@ -69,6 +72,7 @@ def train(
         refuse_for_lesions(
             arch=arch,
             stem=stem,
+            teacher=teacher,
             folds=folds,
             devices=devices != 1,
             nodes=nodes != 1,
@@ -109,6 +113,7 @@ def train(
                 task=task.value if task else None,
             ),
             init=init,
+            teacher=teacher,
             target=target,
             label_map=mapping_of(label_map),
             refer_from=refer_from,

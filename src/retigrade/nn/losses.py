@@ -74,3 +74,9 @@ def fourier_consistency(logits: Tensor, perturbed_logits: Tensor) -> Tensor:
     """Eq. 15: KL(pi || pi') + KL(pi' || pi), averaged over the batch."""
     clean, perturbed = logits.float().log_softmax(1), perturbed_logits.float().log_softmax(1)
     return ((clean.exp() - perturbed.exp()) * (clean - perturbed)).sum(dim=1).mean()
+
+
+def distillation(logits: Tensor, teacher_logits: Tensor, temperature: float) -> Tensor:
+    """KL(teacher || student) of softened answers, at the gradient's scale (Hinton et al. 2015)."""
+    student, teacher = ((x / temperature).log_softmax(1) for x in (logits, teacher_logits))
+    return temperature**2 * F.kl_div(student, teacher, reduction="batchmean", log_target=True)

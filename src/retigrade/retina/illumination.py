@@ -5,10 +5,10 @@ import numpy as np
 
 from retigrade.retina.crop import Crop
 
-_WORKING_SIDE = 64
-_BLUR = 0.04  # of the width: wider than a vessel or a haemorrhage
-_DARK = 0.08  # added to the light before dividing by it, so that a shadow's noise stays small
-_GAIN = 1.2
+WORKING_SIDE = 64
+BLUR = 0.04  # of the width: wider than a vessel or a haemorrhage
+DARK = 0.08  # added to the light before dividing by it, so that a shadow's noise stays small
+GAIN = 1.2
 
 
 def background(crop: Crop) -> np.ndarray:
@@ -19,9 +19,9 @@ def background(crop: Crop) -> np.ndarray:
 def _light(picture: np.ndarray, inside: np.ndarray) -> np.ndarray:
     total, weight = (
         cv2.GaussianBlur(
-            cv2.resize(layer, (_WORKING_SIDE, _WORKING_SIDE), interpolation=cv2.INTER_AREA),
+            cv2.resize(layer, (WORKING_SIDE, WORKING_SIDE), interpolation=cv2.INTER_AREA),
             (0, 0),
-            _BLUR * _WORKING_SIDE,
+            BLUR * WORKING_SIDE,
         )
         for layer in (picture, inside.astype(np.float32))
     )
@@ -37,16 +37,16 @@ def local_contrast(crop: Crop, channel: int | slice = slice(None)) -> np.ndarray
     picture = crop.pixels[..., channel] / np.float32(255)
     light = _light(picture, crop.inside)
     picture -= light
-    light += _DARK
+    light += DARK
     picture /= light
     return cv2.copyTo(picture, crop.inside.astype(np.uint8))
 
 
 def even_light(crop: Crop) -> np.ndarray:
     """(S, S, 3) floats from 0 to 1: local contrast around mid-grey, whatever the exposure."""
-    return 0.5 + 0.5 * np.tanh(2 * _GAIN * local_contrast(crop))
+    return 0.5 + 0.5 * np.tanh(2 * GAIN * local_contrast(crop))
 
 
 def even_light_under(picture: np.ndarray, light: np.ndarray) -> np.ndarray:
     """`even_light` for a part of a crop, given its part of the `background`. Both from 0 to 1."""
-    return 0.5 + 0.5 * np.tanh(2 * _GAIN * (picture - light) / (light + _DARK))
+    return 0.5 + 0.5 * np.tanh(2 * GAIN * (picture - light) / (light + DARK))

@@ -1,69 +1,117 @@
-"""Random changes that another camera or photographer might have made. None changes a grade."""
+"""Random changes that another camera or photographer might have made. None changes a grade.
 
-import cv2
+They run on the network's device, which a machine's cores could not keep fed. Each picture has its
+own random numbers, so that it changes in the same way in any batch and any process.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
 
-from retigrade.retina import Crop, changes
+from retigrade.models import Preprocessing
+from retigrade.retina import illumination
+from retigrade.training.camera import beside, blur, through_a_camera
 from retigrade.training.recipe import Augmentation
 
-
-def augment(crop: Crop, settings: Augmentation, rng: np.random.Generator) -> Crop:
-    crop = _through_a_camera(crop, settings, rng)
-    pixels, inside = crop.pixels, crop.inside
-    if settings.mirror and rng.random() < 0.5:
-        pixels, inside = pixels[:, ::-1], inside[:, ::-1]
-    if settings.quarter_turns:
-        turns = int(rng.integers(4))
-        pixels, inside = np.rot90(pixels, turns), np.rot90(inside, turns)
-    if rng.random() < settings.warp_share:
-        pixels, inside = _warp(pixels, inside, settings, rng)
-    if rng.random() < settings.cut_share:
-        # Some cameras cut off the top and bottom. That must not come to stand for their patients.
-        rows = int(rng.uniform(0.03, 0.12) * len(inside))
-        inside = inside.copy()
-        inside[:rows] = inside[len(inside) - rows :] = False
-    pixels = _recolour(pixels, inside, settings, rng)
-    return changes.repaint(Crop(pixels, np.ascontiguousarray(inside)), pixels)
+Generators = Sequence[np.random.Generator]
 
 
-def _through_a_camera(crop: Crop, settings: Augmentation, rng: np.random.Generator) -> Crop:
-    """Lens, sensor and file, in that order. Their traces tell one source from another."""
-    if rng.random() < settings.blur_share:
-        crop = changes.blur(crop, rng.uniform(0.001, 0.005))
-    if rng.random() < settings.resample_share:
-        crop = changes.resample(crop, rng.uniform(0.55, 0.95))
-    if rng.random() < settings.noise_share:
-        crop = changes.add_noise(crop, rng.uniform(0.3, 2.5), rng)
-    if rng.random() < settings.sharpen_share:
-        crop = changes.sharpen(crop, rng.uniform(0.2, 1.2))
-    if rng.random() < settings.compress_share:
-        crop = changes.compress(crop, int(rng.integers(55, 96)), rng.uniform(0.9, 1.8))
-    return crop
+@dataclass(frozen=True)
+class Pictures:
+    pixels: Tensor  # (B, 3, S, S) from 0 to 1; the retina's colour goes on past its rim
+    inside: Tensor  # (B, 1, S, S), 0 or 1
+    priors: Tensor | None  # (B, 2, S, S), found in the unchanged crop and moved with it
+
+    @classmethod
+    def of(cls, crops: Tensor, priors: Tensor | None) -> "Pictures":
+        """From (B, 4, S, S) bytes: the colours, and the field of view as 0 or 1."""
+        pixels, inside = crops[:, :3] / 255, crops[:, 3:].float()
+        # A black surround would bleed into the rim under every filter.
+        return cls(_light(pixels, inside).lerp(pixels, inside), inside, priors)
+
+    def for_network(self, preprocessing: Preprocessing) -> Tensor:
+        """As `retigrade.retina.network_image` has them before it standardises them."""
+        pixels = self.pixels * self.inside
+        if not preprocessing.even_light:
+            return pixels
+        light = _light(pixels, self.inside)
+        contrast = (pixels - light) / (light + illumination.DARK) * self.inside
+        return 0.5 + 0.5 * (2 * illumination.GAIN * contrast).tanh()
 
 
-def _warp(
-    pixels: np.ndarray, inside: np.ndarray, settings: Augmentation, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    side, zoom = len(pixels), settings.zoom
-    angle = rng.uniform(-settings.rotation, settings.rotation)
-    centre = ((side - 1) / 2, (side - 1) / 2)
-    matrix = cv2.getRotationMatrix2D(centre, angle, rng.uniform(1 - zoom / 3, 1 + zoom))
-    matrix[:, 2] = matrix[:, 2] + rng.uniform(-0.02, 0.02, 2) * side
-    warped, coverage = (
-        cv2.warpAffine(picture, matrix, (side, side), flags=cv2.INTER_CUBIC)
-        for picture in (pixels, inside.astype(np.float32))
+def _light(pixels: Tensor, inside: Tensor) -> Tensor:
+    side = illumination.WORKING_SIDE
+    small = F.adaptive_avg_pool2d(torch.cat([pixels, inside], dim=1), side)
+    smooth = blur(small.flatten(0, 1), illumination.BLUR * side).view_as(small)
+    mean = smooth[:, :3] / smooth[:, 3:].clamp_min(1e-4)
+    return F.interpolate(mean, pixels.shape[-2:], mode="bilinear")
+
+
+def aim(
+    pictures: Pictures, settings: Augmentation, mask_softness: float, rngs: Generators
+) -> Pictures:
+    """Mirror, turn, zoom and cut: all that changes which retina is in the picture, and where."""
+    matrices = np.stack([_turn(settings, rng) @ _warp(settings, rng) for rng in rngs])
+    moved = _moved(pictures, matrices)
+    # Some cameras cut off the top and bottom. That must not come to stand for their patients.
+    cuts = [rng.uniform(0.03, 0.12) * (rng.random() < settings.cut_share) for rng in rngs]
+    side = pictures.pixels.shape[-1]
+    steps = beside(np.minimum(np.arange(side) + 1, side - np.arange(side)) / side, moved.pixels)
+    to_edge = torch.minimum(steps[:, None] - beside(np.array(cuts), steps).view(-1, 1, 1, 1), steps)
+    inside = moved.inside * (to_edge > 0)
+    if moved.priors is None:
+        return replace(moved, inside=inside)
+    fading = 1 - (-(to_edge / mask_softness).square() / 2).exp()  # as the soft mask does at a rim
+    return Pictures(moved.pixels, inside, torch.minimum(moved.priors, fading * inside))
+
+
+def turn(pictures: Pictures, settings: Augmentation, rngs: Generators) -> Pictures:
+    """Mirror and turn by quarters, which loses nothing."""
+    return _moved(pictures, np.stack([_turn(settings, rng) for rng in rngs]))
+
+
+def _turn(settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    mirror = np.diag([-1 if settings.mirror and rng.random() < 0.5 else 1, 1, 1])
+    quarter = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
+    return mirror @ np.linalg.matrix_power(quarter, int(rng.integers(4)) * settings.quarter_turns)
+
+
+def _warp(settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    if rng.random() >= settings.warp_share:
+        return np.eye(3)
+    angle = np.radians(rng.uniform(-settings.rotation, settings.rotation))
+    zoom = rng.uniform(1 - settings.zoom / 3, 1 + settings.zoom)
+    cos, sin, (x, y) = np.cos(angle) / zoom, np.sin(angle) / zoom, rng.uniform(-0.04, 0.04, 2)
+    return np.array([[cos, -sin, x], [sin, cos, y], [0, 0, 1]])
+
+
+def _moved(pictures: Pictures, matrices: np.ndarray) -> Pictures:
+    """`matrices` is (B, 3, 3), from a place in the result to one in the picture, both -1 to 1."""
+    pixels, inside, priors = pictures.pixels, pictures.inside, pictures.priors
+    grid = F.affine_grid(beside(matrices[:, :2], pixels), list(pixels.shape), align_corners=False)
+    return Pictures(
+        F.grid_sample(pixels, grid, "bicubic", "border", align_corners=False),
+        F.grid_sample(inside, grid, "nearest", align_corners=False),
+        None if priors is None else F.grid_sample(priors, grid, align_corners=False),
     )
-    return changes.undim(warped, coverage), coverage > 0.5
 
 
-def _recolour(
-    pixels: np.ndarray, inside: np.ndarray, settings: Augmentation, rng: np.random.Generator
-) -> np.ndarray:
-    pixels = np.ascontiguousarray(pixels)
-    mean = np.array(cv2.mean(pixels, inside.astype(np.uint8))[:3])
-    contrast = 1 + settings.contrast * rng.uniform(-1, 1)
-    gain = (1 + settings.exposure * rng.uniform(-1, 1)) * (
-        1 + settings.colour * rng.uniform(-1, 1, 3)
-    )
-    curves = ((np.arange(256)[:, None] - mean) * contrast + mean) * gain
-    return cv2.LUT(pixels, np.rint(curves.clip(0, 255)).astype(np.uint8)[:, None])
+def expose(pictures: Pictures, settings: Augmentation, rngs: Generators) -> Pictures:
+    """The same retinas under other light and through other cameras."""
+    pixels, inside = pictures.pixels, pictures.inside
+    luck = beside(np.stack([rng.uniform(-1, 1, 9) for rng in rngs]), pixels)[..., None, None]
+    contrast, exposure, saturation, colour, gamma = luck.split([1, 1, 1, 3, 3], dim=1)
+    mean = (pixels * inside).sum((2, 3), keepdim=True) / inside.sum((2, 3), keepdim=True)
+    pixels = mean.lerp(pixels, 1 + settings.contrast * contrast)
+    if settings.saturation:
+        pixels = pixels.mean(1, keepdim=True).lerp(pixels, 1 + settings.saturation * saturation)
+    if settings.gamma:
+        pixels = pixels.clamp_min(0) ** (1 + settings.gamma * gamma)
+    pixels = pixels * ((1 + settings.exposure * exposure) * (1 + settings.colour * colour))
+    each = zip(pixels.clamp(0, 1), rngs, strict=True)
+    pixels = torch.stack([through_a_camera(picture, settings, rng) for picture, rng in each])
+    return replace(pictures, pixels=pixels.clamp(0, 1))

@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,29 +12,25 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from retigrade.models import Preprocessing
-from retigrade.retina import Crop, network_image, network_priors, perturb_low_frequencies
-from retigrade.training.augmentation import augment
+from retigrade.retina import Crop, network_image, network_priors
 from retigrade.training.parallel.share import Share
 from retigrade.training.recipe import Recipe
 from retigrade.training.samples import Sample, true_labels
 
 
+class Inputs(NamedTuple):
+    images: Tensor  # (B, 3, S, S)
+    priors: Tensor | None  # (B, 2, S, S)
+
+
 class Batch(NamedTuple):
-    """B photographs, followed by the Fourier views of the first K of them.
+    """B photographs to train on. Of crops, priors and seeds, a process holds only its share."""
 
-    Of images and priors, a process holds only its share.
-    """
-
-    images: Tensor  # (B + K, 3, S, S)
-    priors: Tensor | None  # (B + K, 2, S, S)
+    crops: Tensor  # (B, 4, S, S) bytes: the colours and the field of view
+    priors: Tensor | None  # (B, 2, S, S)
+    seeds: Sequence[int]  # of each one's augmentation
     labels: Tensor  # (B,), or (B, findings)
-    views: int  # K
-
-
-class _Loaded(NamedTuple):
-    image: np.ndarray
-    view: np.ndarray | None
-    priors: np.ndarray | None
+    sources: Sequence[str]
 
 
 def draw_epoch(samples: Sequence[Sample], recipe: Recipe, epoch: int) -> list[Sample]:
@@ -71,8 +66,59 @@ def _rng(recipe: Recipe, *place: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(recipe.seed, spawn_key=place))
 
 
-class Batches(Dataset[Batch]):
-    """With an `epoch`, its shuffled and augmented draw; without, the samples as they are graded."""
+class _Steps:
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        recipe: Recipe,
+        preprocessing: Preprocessing,
+        with_priors: bool,
+        share: Share | None = None,
+    ) -> None:
+        self.samples = samples
+        self.recipe = recipe
+        self.preprocessing = preprocessing
+        self.with_priors = with_priors
+        self.share = share or Share()
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.samples) / self.recipe.batch_size)
+
+    def members(self, step: int) -> tuple[Sequence[Sample], range]:
+        """The whole batch, and this process's places in it."""
+        if step >= len(self):
+            raise IndexError(step)
+        # Batches of nearly one size: a last batch of one would upset batch normalisation.
+        start, end = (len(self.samples) * i // len(self) for i in (step, step + 1))
+        # With nothing of its own, a process keeps in step on a stand-in that counts for nothing.
+        return self.samples[start:end], self.share.of(end - start) or range(1)
+
+    def _read(
+        self, samples: Sequence[Sample], as_planes: Callable[[Crop], np.ndarray]
+    ) -> tuple[Tensor, Tensor | None]:
+        # The network's cores wait for this batch anyway. A loader's worker has one thread.
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            crops = list(pool.map(lambda sample: sample.crop.read(), samples))
+            planes = torch.from_numpy(np.stack(list(pool.map(as_planes, crops))))
+            if not self.with_priors:
+                return planes, None
+            priors = pool.map(lambda crop: network_priors(crop, self.preprocessing), crops)
+            return planes, torch.from_numpy(np.stack(list(priors)))
+
+
+class HeldOutBatches(_Steps, Dataset[tuple[Inputs, int]]):
+    """The samples as they are graded, with the size of each whole batch."""
+
+    def __getitem__(self, step: int) -> tuple[Inputs, int]:
+        samples, own = self.members(step)
+        read = self._read(
+            [samples[i] for i in own], lambda crop: network_image(crop, self.preprocessing)
+        )
+        return Inputs(*read), len(samples)
+
+
+class Batches(_Steps, Dataset[Batch]):
+    """One epoch's shuffled draw."""
 
     def __init__(
         self,
@@ -80,59 +126,20 @@ class Batches(Dataset[Batch]):
         recipe: Recipe,
         preprocessing: Preprocessing,
         with_priors: bool,
-        epoch: int | None = None,
+        epoch: int,
         share: Share | None = None,
     ) -> None:
-        self.samples = samples if epoch is None else draw_epoch(samples, recipe, epoch)
-        self.recipe = recipe
-        self.preprocessing = preprocessing
-        self.with_priors = with_priors
+        drawn = draw_epoch(samples, recipe, epoch)
+        super().__init__(drawn, recipe, preprocessing, with_priors, share)
         self.epoch = epoch
-        self.share = share or Share()
-
-    def __len__(self) -> int:
-        return math.ceil(len(self.samples) / self.recipe.batch_size)
 
     def __getitem__(self, step: int) -> Batch:
-        if step >= len(self):
-            raise IndexError(step)
-        # Batches of nearly one size: a last batch of one would upset batch normalisation.
-        start, end = (len(self.samples) * i // len(self) for i in (step, step + 1))
-        samples = self.samples[start:end]
-        # With nothing of its own, a process keeps in step on a stand-in that counts for nothing.
-        own = self.share.of(len(samples)) or range(1)
-        loss, count = self.recipe.loss, 0
-        if self.epoch is not None and loss.fourier_weight:
-            count = math.ceil(loss.fourier_share * len(samples))
-        viewed = own[: len(self.share.of(count))]
-        # The network's cores wait for this batch anyway. A loader's worker has one thread.
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            loaded = list(pool.map(lambda i: self._load(samples[i], step, i, i in viewed), own))
-        images = [each.image for each in loaded]
-        images += [each.view for each in loaded if each.view is not None]
-        priors = None
-        if clean := [each.priors for each in loaded if each.priors is not None]:
-            priors = torch.from_numpy(np.stack(clean + clean[: len(viewed)]))
+        samples, own = self.members(step)
+        crops, priors = self._read([samples[i] for i in own], _planes)
+        seeds = [int(_rng(self.recipe, 2, self.epoch, step, i).integers(2**63)) for i in own]
         labels = torch.from_numpy(true_labels(samples))
-        return Batch(torch.from_numpy(np.stack(images)), priors, labels, count)
+        return Batch(crops, priors, seeds, labels, [sample.example.source for sample in samples])
 
-    def _load(self, sample: Sample, step: int, place: int, with_view: bool) -> _Loaded:
-        crop, view = sample.crop.read(), None
-        if self.epoch is not None:
-            # A stream for each photograph, so that a batch is the same on any number of processes.
-            rng = _rng(self.recipe, 2, self.epoch, step, place)
-            crop = augment(crop, self.recipe.augmentation, rng)
-            view = self._fourier_view(crop, rng) if with_view else None
-        priors = network_priors(crop, self.preprocessing) if self.with_priors else None
-        return _Loaded(network_image(crop, self.preprocessing), view, priors)
 
-    def _fourier_view(self, crop: Crop, rng: np.random.Generator) -> np.ndarray:
-        loss = self.recipe.loss
-        perturb = partial(
-            perturb_low_frequencies,
-            scale=1 + loss.fourier_scale * rng.uniform(-1, 1),
-            noise=loss.fourier_noise,
-            band=loss.fourier_band,
-            rng=rng,
-        )
-        return network_image(crop, self.preprocessing, perturb)
+def _planes(crop: Crop) -> np.ndarray:
+    return np.concatenate([crop.pixels.transpose(2, 0, 1), crop.inside[None]])

@@ -20,6 +20,8 @@ _PANELS = {
     "Auxiliary losses": {
         "train_contrast": "ordinal contrast",
         "train_fourier": "Fourier",
+        "train_consistency": "consistency",
+        "train_distillation": "distillation",
         "train_grouping": "lesion share",
     },
     "Validation": {
@@ -62,7 +64,7 @@ def _draw_curves(history: Sequence[Epoch], file: Path) -> None:
     }
     figure = Figure(figsize=(4 * len(panels), 3.6), layout="constrained")
     for axes, (title, curves) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
-        for (key, label), marker in zip(curves.items(), "os^", strict=False):
+        for (key, label), marker in zip(curves.items(), "os^v", strict=False):
             values = np.array([epoch[key] for epoch in history], float)
             axes.plot(range(1, len(history) + 1), values, marker=marker, label=label)
         axes.set(title=title, xlabel="epoch")

@@ -11,19 +11,22 @@ import cv2
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
+from timm.models import group_parameters
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
 from retigrade.errors import RetigradeError
 from retigrade.models import Calibration, Task, Thresholds
 from retigrade.nn import recorded_groups
-from retigrade.training.batches import Batch, Batches
+from retigrade.training.batches import Batch, Batches, HeldOutBatches, Inputs, draw_epoch
 from retigrade.training.head import StandardisedHead
 from retigrade.training.objective import (
     Forward,
     class_weights,
     learning_rate,
     prior_logits,
+    second_views,
+    source_offsets,
     total_loss,
 )
 from retigrade.training.parallel.batch_norm import WholeBatchNorm
@@ -32,6 +35,7 @@ from retigrade.training.parallel.share import Share
 from retigrade.training.samples import Sample, in_split, true_labels
 from retigrade.training.scores import validation_scores
 from retigrade.training.start import Start
+from retigrade.training.views import draw_views, inputs_of
 
 
 def _workers(device: torch.device, place: Place) -> int:
@@ -43,6 +47,18 @@ def _workers(device: torch.device, place: Place) -> int:
 
 def _one_thread(worker: int) -> None:
     cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
+
+
+def _heights(network: nn.Module, backbone: set[nn.Parameter]) -> dict[nn.Parameter, int]:
+    """How many of timm's groups of layers lie above each of the backbone's parameters."""
+    grouped: Any = next(
+        (part for part in network.modules() if hasattr(part, "group_matcher")), None
+    )
+    if grouped is None:
+        raise RetigradeError("This network has no groups of layers. Take layer_decay out.")
+    layers = group_parameters(grouped, grouped.group_matcher(), reverse=True)
+    own = {p: layers[name] for name, p in grouped.named_parameters() if p in backbone}
+    return {parameter: max(own.values()) - layer for parameter, layer in own.items()}
 
 
 class Learner(LightningModule):
@@ -61,7 +77,11 @@ class Learner(LightningModule):
         labels = torch.from_numpy(true_labels(self.train_samples))
         weights = class_weights(labels, task, self.recipe.loss)
         self.register_buffer("class_weights", weights, persistent=False)
-        self.total_steps = self.recipe.epochs * len(self._batches(self.train_samples, 0))
+        self.total_steps = self.recipe.epochs * len(self._batches(0))
+        drawn = draw_epoch(self.train_samples, self.recipe, 0)
+        sources = [sample.example.source for sample in drawn]
+        self.offsets = source_offsets(torch.from_numpy(true_labels(drawn)), sources, task)
+        self.teacher = start.teacher  # no submodule: it neither trains nor goes into a checkpoint
 
         self.head: StandardisedHead | None = None
         if self.recipe.standardise_head:
@@ -80,11 +100,17 @@ class Learner(LightningModule):
         self._val_logits: list[np.ndarray] = []
         self._val_shares: list[np.ndarray] = []  # (B, SatFormer blocks) each
 
-    def _batches(self, samples: Sequence[Sample], epoch: int | None = None) -> Batches:
-        with_priors = self.readout.takes_priors
+    def _batches(self, epoch: int) -> Batches:
+        readouts = [self.readout, self.teacher.readout] if self.teacher else [self.readout]
+        with_priors = any(readout.takes_priors for readout in readouts)
+        samples = self.train_samples
         return Batches(samples, self.recipe, self.preprocessing, with_priors, epoch, self.share)
 
-    def _loader(self, batches: Batches) -> DataLoader[Batch]:
+    def _val_batches(self, share: Share) -> HeldOutBatches:
+        with_priors = self.readout.takes_priors
+        return HeldOutBatches(self.val_samples, self.recipe, self.preprocessing, with_priors, share)
+
+    def _loader(self, batches: Dataset[Any]) -> DataLoader[Any]:
         workers = _workers(self.device, self.place)
         return DataLoader(
             batches,
@@ -97,17 +123,19 @@ class Learner(LightningModule):
         )
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self._batches(self.train_samples, epoch=len(self.history)))
+        return self._loader(self._batches(epoch=len(self.history)))
 
-    def val_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self._batches(self.val_samples))
+    def val_dataloader(self) -> DataLoader[tuple[Inputs, int]]:
+        return self._loader(self._val_batches(self.share))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         backbone = {p for layer in self.readout.backbone_layers() for p in layer.parameters(False)}
+        heights = _heights(self.readout.network, backbone) if self.recipe.layer_decay < 1 else {}
         groups = defaultdict(list)
         for parameter in self.parameters():
             if parameter.requires_grad:
                 share = self.recipe.backbone_rate_share if parameter in backbone else 1.0
+                share *= self.recipe.layer_decay ** heights.get(parameter, 0)
                 decay = self.recipe.weight_decay if parameter.ndim > 1 else 0.0
                 groups[share, decay].append(parameter)
         settings = [
@@ -122,6 +150,8 @@ class Learner(LightningModule):
             nn.utils.clip_grad_norm_(self.parameters(), self.recipe.gradient_clip)
 
     def on_train_epoch_start(self) -> None:
+        if self.teacher:
+            self.teacher.readout.to(self.device)
         for layer in self._frozen:
             if isinstance(layer, nn.BatchNorm2d):
                 layer.eval()  # its running statistics are weights too
@@ -137,16 +167,27 @@ class Learner(LightningModule):
         )
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate * group["rate_share"]
-        images = batch.images.contiguous(memory_format=torch.channels_last)
-        counted = bool(self.share.of(len(batch.labels)))
+        count = len(batch.labels)
+        second = second_views(count, recipe.loss)
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            views = draw_views(batch, recipe, self.preprocessing, len(self.share.of(second)))
+            plain = inputs_of(views.scenes, self.teacher.preprocessing) if self.teacher else None
+        taught = None
+        if self.teacher and plain:
+            with torch.no_grad():
+                taught = self.share.gather(self.teacher.readout.classify(*plain)[0], count)
+        counted = bool(self.share.of(count))
         whole_batch = WholeBatchNorm(counted) if self.place.processes > 1 else nullcontext()
         with recorded_groups(self.readout) as groups, whole_batch:
-            logits, embeddings = self.readout.classify(images, batch.priors)
+            logits, embeddings = self.readout.classify(*views.student)
         logits, embeddings, *groups = (
-            self.share.gather(rows, len(batch.labels), batch.views)
-            for rows in (logits, embeddings, *groups)
+            self.share.gather(rows, count, second) for rows in (logits, embeddings, *groups)
         )
-        forward = Forward(self.head(embeddings) if self.head else logits, embeddings, groups)
+        offsets: Tensor | float = 0.0
+        if recipe.loss.source_priors:
+            offsets = torch.stack([self.offsets[name] for name in batch.sources]).to(self.device)
+        logits = self.head(embeddings) if self.head else logits
+        forward = Forward(logits, embeddings, groups, offsets, taught)
         terms = total_loss(
             forward, batch.labels, self.class_weights, self.task, recipe.loss, progress
         )
@@ -159,11 +200,12 @@ class Learner(LightningModule):
         if self.head:
             self.head.fold_into(self.readout.network.get_classifier())
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+    def validation_step(self, batch: tuple[Inputs, int], batch_idx: int) -> None:
+        inputs, count = batch
         # At 32 bits, as the exported model computes.
         with torch.autocast(self.device.type, enabled=False), recorded_groups(self) as groups:
-            logits, _ = self.readout.classify(batch.images, batch.priors)
-        logits, *groups = (self.share.gather(x, len(batch.labels)) for x in (logits, *groups))
+            logits, _ = self.readout.classify(*inputs)
+        logits, *groups = (self.share.gather(x, count) for x in (logits, *groups))
         self._check_finite(logits)
         self._val_logits.append(logits.float().cpu().numpy())
         if groups:
@@ -202,7 +244,7 @@ class Learner(LightningModule):
         if self.recipe.keep_best == "argmax_accuracy":  # uncalibrated, as papers report it
             right = logits.argmax(axis=1) == true_labels(self.val_samples)
             scores["argmax_accuracy"] = float(right.mean())
-        score = scores[str(self.recipe.keep_best)]
+        score = 0.0 if self.recipe.keep_best == "last" else scores[str(self.recipe.keep_best)]
         if self.recipe.keep_best == "loss" or np.isnan(score):
             score = -scores["loss"]
         return scores, {
@@ -216,12 +258,8 @@ class Learner(LightningModule):
     def _judge_best_again(self) -> None:
         """Its score may come from photographs that have since been found to leak."""
         self.readout.eval().network.load_state_dict(self.best["weights"])
-        with_priors = self.readout.takes_priors
-        batches = Batches(self.val_samples, self.recipe, self.preprocessing, with_priors)
-        logits = [
-            self.readout.classify(batch.images, batch.priors)[0]
-            for batch in map(batches.__getitem__, range(len(batches)))
-        ]
+        batches = self._val_batches(Share())
+        logits = [self.readout.classify(*batches[step][0])[0] for step in range(len(batches))]
         self.best |= self._judge(torch.cat(logits).numpy())[1]
         self.readout.train()
 

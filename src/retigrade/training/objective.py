@@ -14,6 +14,9 @@ from retigrade.models import Task
 from retigrade.nn import losses
 from retigrade.training.recipe import Loss
 
+_POOLED_PHOTOGRAPHS = 30  # added to each source, so that a label that it lacks stays possible
+_TEMPERATURE = 2.0  # of distillation
+
 
 def ramp(progress: float, share: float) -> float:
     return min(1.0, progress / share) if share else 1.0
@@ -44,6 +47,21 @@ def prior_logits(labels: Tensor, weights: Tensor, task: Task) -> Tensor:
     return shares[:, 1] - shares[:, 0] if task.multilabel else shares - shares.mean()
 
 
+def source_offsets(labels: Tensor, sources: Sequence[str], task: Task) -> dict[str, Tensor]:
+    """For each source, what knowing it would add to the logits: its labels' log odds over all's.
+
+    Given this for free, a network gains nothing by telling the cameras apart (Menon et al. 2021).
+    """
+    counts = _counts(labels, task).clamp_min(1)
+    pooled = counts / counts.sum(dim=-1, keepdim=True)
+    offsets = {}
+    for source in dict.fromkeys(sources):
+        own = _counts(labels[torch.tensor([each == source for each in sources])], task)
+        ratio = (own / pooled + _POOLED_PHOTOGRAPHS).log()
+        offsets[source] = ratio[:, 1] - ratio[:, 0] if task.multilabel else ratio - ratio.mean()
+    return offsets
+
+
 def _counts(labels: Tensor, task: Task) -> Tensor:
     if task.multilabel:
         return torch.stack([(labels == flag).sum(dim=0) for flag in (0, 1)], dim=1)
@@ -52,11 +70,13 @@ def _counts(labels: Tensor, task: Task) -> Tensor:
 
 @dataclass(frozen=True)
 class Forward:
-    """What a network gave for B photographs, followed by the Fourier views of the first ones."""
+    """What a network gave for B photographs, followed by second views of the first ones."""
 
     logits: Tensor
     embeddings: Tensor
     groups: Sequence[Tensor] = ()  # z of each SatFormer block
+    offsets: Tensor | float = 0.0  # of the B photographs' sources
+    taught: Tensor | None = None  # a teacher's logits for the B photographs
 
 
 def total_loss(
@@ -65,7 +85,13 @@ def total_loss(
     """`loss`, and those of its terms that apply."""
     clean, views = forward.logits[: len(labels)].float(), forward.logits[len(labels) :].float()
     entropy = losses.finding_cross_entropy if task.multilabel else losses.balanced_cross_entropy
-    terms = {"cross_entropy": entropy(clean, labels, weights, settings.smoothing)}
+    terms = {"cross_entropy": entropy(clean + forward.offsets, labels, weights, settings.smoothing)}
+    main = terms["cross_entropy"]
+    if forward.taught is not None:
+        taught = torch.cat([forward.taught, forward.taught[: len(views)]])
+        pair = (_as_choices(logits.float(), task) for logits in (forward.logits, taught))
+        terms["distillation"] = losses.distillation(*pair, temperature=_TEMPERATURE)
+        main = main.lerp(terms["distillation"], settings.teacher_share)
     auxiliary = clean.new_zeros(())
     if settings.contrast_weight and task.kind in ("ordinal", "binary"):
         terms["contrast"] = losses.ordinal_contrast(
@@ -77,14 +103,27 @@ def total_loss(
         )
         auxiliary = auxiliary + settings.contrast_weight * terms["contrast"]
     if len(views):
-        pair = [clean[: len(views)], views]
-        if task.multilabel:  # each finding is a choice between two classes
-            pair = [torch.stack([torch.zeros_like(x), x], dim=-1).flatten(0, 1) for x in pair]
-        terms["fourier"] = losses.fourier_consistency(*pair)
-        auxiliary = auxiliary + settings.fourier_weight * terms["fourier"]
+        name = "consistency" if settings.consistency_weight else "fourier"
+        pair = (_as_choices(logits, task) for logits in (clean[: len(views)], views))
+        terms[name] = losses.fourier_consistency(*pair)
+        auxiliary = (
+            auxiliary + (settings.consistency_weight or settings.fourier_weight) * terms[name]
+        )
     if forward.groups and settings.lesion_share_weight:
         terms["grouping"] = losses.lesion_share_loss(forward.groups, settings.lesion_share)
         auxiliary = auxiliary + settings.lesion_share_weight * terms["grouping"]
-    return {
-        "loss": terms["cross_entropy"] + ramp(progress, settings.ramp_share) * auxiliary
-    } | terms
+    return {"loss": main + ramp(progress, settings.ramp_share) * auxiliary} | terms
+
+
+def second_views(photographs: int, settings: Loss) -> int:
+    """How many of a batch's photographs are seen twice."""
+    if settings.consistency_weight:
+        return photographs
+    return math.ceil(settings.fourier_share * photographs) if settings.fourier_weight else 0
+
+
+def _as_choices(logits: Tensor, task: Task) -> Tensor:
+    """Each finding is a choice between two classes."""
+    if not task.multilabel:
+        return logits
+    return torch.stack([torch.zeros_like(logits), logits], dim=-1).flatten(0, 1)

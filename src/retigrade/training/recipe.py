@@ -37,6 +37,9 @@ class Augmentation(Record):
     exposure: PartialShare = 0.3
     contrast: PartialShare = 0.25
     colour: PartialShare = 0.12
+    saturation: PartialShare = 0.0
+    gamma: PartialShare = 0.0
+    dust_share: Share = 0.0
     resample_share: Share = 0.25
     blur_share: Share = 0.0
     noise_share: Share = 0.0
@@ -48,6 +51,9 @@ class Loss(Record):
     balance_beta: PartialShare = 0.999
     smoothing: PartialShare = 0.05
     overall_weight: PositiveFloat = 1.0
+    source_priors: bool = False
+    teacher_share: Share = 0.7
+    consistency_weight: NonNegativeFloat = 0.0
     contrast_weight: NonNegativeFloat = 0.15
     contrast_kappa: PositiveFloat = 1.0
     contrast_temperature: PositiveFloat = 0.1
@@ -95,12 +101,13 @@ class Recipe(Record):
     batch_size: PositiveInt = 16
     learning_rate: PositiveFloat | None = None
     backbone_rate_share: PositiveFloat | None = None
+    layer_decay: float = Field(default=1.0, gt=0, le=1)
     final_learning_rate: NonNegativeFloat = 1e-6
     warmup_share: PartialShare = 0.1
     weight_decay: NonNegativeFloat = 0.02
     gradient_clip: NonNegativeFloat = 1.0
     mixed_precision: bool = True
-    keep_best: Literal["qwk", "auc", "accuracy", "argmax_accuracy", "loss"] | None = None
+    keep_best: Literal["qwk", "auc", "accuracy", "argmax_accuracy", "loss", "last"] | None = None
     half_precision_export: bool = False
 
     augmentation: Augmentation = Augmentation()

@@ -39,7 +39,8 @@ def write_model(
     """The folder appears under its name only once it is checked and whole."""
     recipe, task = start.recipe, learner.task
     epoch, calibration, thresholds = learner.restore_best()
-    reporter.note(f"Exporting epoch {epoch}, the best by val {recipe.keep_best}.")
+    why = "the last" if recipe.keep_best == "last" else f"the best by val {recipe.keep_best}"
+    reporter.note(f"Exporting epoch {epoch}, {why}.")
     draft = folder.path / ".model"
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
@@ -56,7 +57,7 @@ def write_model(
             )
             predictions = predictions_of(probabilities, held_out, task, thresholds)
             figures += figures_by_source(predictions, held_out, task, split)
-    inherited = start.parent.description.provenance if start.parent else None
+    inherited = [ancestor.description.provenance for ancestor in start.ancestors]
     provenance = Provenance(
         software=", ".join(f"{name} {version(name)}" for name in ("retigrade", "torch", "timm")),
         starting_weights=start.origin,
@@ -65,7 +66,7 @@ def write_model(
         seed=recipe.seed,
         epoch=epoch,
         figures=tuple(figures),
-        terms=recipe.terms or (inherited.terms if inherited else TERMS),
+        terms=recipe.terms or " ".join(dict.fromkeys(each.terms for each in inherited)) or TERMS,
         fingerprints=_fingerprints(samples, inherited),
     )
     description = Description(
@@ -93,12 +94,12 @@ def _source(table: LabelTable, samples: Sequence[Sample]) -> Source:
 
 
 def _fingerprints(
-    samples: Sequence[Sample], inherited: Provenance | None
+    samples: Sequence[Sample], inherited: Sequence[Provenance]
 ) -> dict[str, tuple[str, ...]]:
     """Of all that this model and its ancestors saw. Sorted, so that no order points to a row."""
     fingerprints = {}
     for split in ("train", "val"):
         own = {sample.crop.fingerprint for sample in in_split(samples, split)}
-        earlier = inherited.fingerprints.get(split, ()) if inherited else ()
-        fingerprints[split] = tuple(sorted(own.union(earlier)))
+        earlier = (each.fingerprints.get(split, ()) for each in inherited)
+        fingerprints[split] = tuple(sorted(own.union(*earlier)))
     return fingerprints

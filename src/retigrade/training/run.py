@@ -47,6 +47,7 @@ def train(
     images: str | Path | None = None,
     recipe: Recipe | None = None,
     init: str | Path | None = None,
+    teacher: str | Path | None = None,
     target: str | Sequence[str] | None = None,
     label_map: Mapping[str, int] | None = None,
     refer_from: int | None = None,
@@ -74,7 +75,7 @@ def train(
         asked = Labelling(
             targets, recipe.task, label_map or {}, refer_from, urgent_from=urgent_from
         )
-        model = _lead(team, labels, output, images, recipe, init, asked, reporter)
+        model = _lead(team, labels, output, images, recipe, init, teacher, asked, reporter)
         return team.relay(model)
 
 
@@ -85,10 +86,11 @@ def _lead(
     images: str | Path | None,
     recipe: Recipe,
     init: str | Path | None,
+    teacher: str | Path | None,
     asked: Labelling,
     reporter: Reporter,
 ) -> ModelFolder:
-    parent = open_model(init) if init else None
+    parent, tutor = (open_model(name) if name else None for name in (init, teacher))
     if recipe.overall not in (None, *recipe.targets, *asked.targets):
         raise RetigradeError(
             f"The recipe's overall = '{recipe.overall}' is no target. Add it as one."
@@ -98,7 +100,7 @@ def _lead(
     tables = read_labels(as_paths(labels), labelling, Path(images) if images else None, reporter)
     check_tables(tables, recipe, reporter)
     task, folder = tables[0].task, RunFolder(Path(output))
-    start = start_network(recipe, task, parent, resuming=folder.checkpoint.exists())
+    start = start_network(recipe, task, parent, folder.checkpoint.exists(), tutor)
     reporter.note(f"Network: {start.network.arch}. Starting weights: {start.origin}.")
     if report := getattr(start.readout.network, "donor_report", None):
         reporter.note(str(report))
@@ -113,9 +115,9 @@ def _lead(
             with_a_val(mark_crossings(each, groups), folder.begun, reporter)
             for each in (samples, *split_into_folds(samples, task, start.recipe))
         )
-        if parent:
-            samples = mark_known_to(parent, samples)
-            _warn_of_overlap(samples if folds else in_split(samples, "val"), parent, reporter)
+        for ancestor in start.ancestors:
+            samples = mark_known_to(ancestor, samples)
+            _warn_of_overlap(samples if folds else in_split(samples, "val"), ancestor, reporter)
         warn_of_leaks(samples, reporter)
         report_splits(samples, task, reporter)
         model = _train_one(folder, start, tables, samples, reporter, team)
@@ -126,7 +128,7 @@ def _lead(
             for number, members in enumerate(folds, start=1):
                 reporter.note(f"Fold {number} of {len(folds)}.")
                 inner = folder.fold(number)
-                start = start_network(recipe, task, parent, resuming=inner.checkpoint.exists())
+                start = start_network(recipe, task, parent, inner.checkpoint.exists(), tutor)
                 models.append(_train_one(inner, start, tables, members, reporter, team))
             write_out_of_fold(folder, folds, models, reporter)
     return model

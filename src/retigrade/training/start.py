@@ -13,6 +13,7 @@ from retigrade.nn.readout import Readout
 from retigrade.training.design import OWN_NETWORKS, build, choose_design, donor_of, try_out
 from retigrade.training.inheritance import inherit, restore
 from retigrade.training.recipe import PLAIN_STEM, Recipe
+from retigrade.training.teacher import Teacher, load_teacher
 
 
 @dataclass(frozen=True)
@@ -23,18 +24,32 @@ class Start:
     recipe: Recipe  # with nothing left open
     origin: str
     parent: ModelFolder | None
+    teacher: Teacher | None = None
+
+    @property
+    def ancestors(self) -> list[ModelFolder]:
+        """The models through which this one learns from other photographs than its own."""
+        return [each for each in (self.parent, self.teacher and self.teacher.folder) if each]
 
     @property
     def weights(self) -> str:
         """`origin`, whatever has become of the parent's thresholds, which no weight depends on."""
         if self.parent is None:
             return self.origin
-        described = self.parent.description
-        graph = f"{described.name}@{described.checksums[GRAPH_FILE][:8]}"
-        return f"{graph}, itself from {described.provenance.starting_weights}"
+        return self.origin.replace(self.parent.identity, _graph_name(self.parent), 1)
 
 
-def start_network(recipe: Recipe, task: Task, init: ModelFolder | None, resuming: bool) -> Start:
+def _graph_name(model: ModelFolder) -> str:
+    return f"{model.description.name}@{model.description.checksums[GRAPH_FILE][:8]}"
+
+
+def start_network(
+    recipe: Recipe,
+    task: Task,
+    init: ModelFolder | None,
+    resuming: bool,
+    teacher: ModelFolder | None = None,
+) -> Start:
     """`resuming` skips the download of weights that a checkpoint is about to replace."""
     recipe = inherit(recipe, init) if init else recipe
     recipe = recipe.filled(arch="pytsord", size=224, even_light=True, mask_softness=0.02)
@@ -42,6 +57,7 @@ def start_network(recipe: Recipe, task: Task, init: ModelFolder | None, resuming
     donor = donor_of(design)
     pretrained = bool(donor) and recipe.pretrained
     assert recipe.size
+    taught_by = load_teacher(teacher, task, recipe.size) if teacher else None
     torch.manual_seed(recipe.seed)
     if init:
         module = restore(init, design, recipe.size, task, recipe.targets)
@@ -85,7 +101,9 @@ def start_network(recipe: Recipe, task: Task, init: ModelFolder | None, resuming
         mean=statistics["mean"],
         std=statistics["std"],
     )
-    return Start(readout, design, preprocessing, recipe, origin, init)
+    if teacher:
+        origin += f"; taught by {_graph_name(teacher)}"
+    return Start(readout, design, preprocessing, recipe, origin, init, taught_by)
 
 
 def _criterion(recipe: Recipe, task: Task) -> str:
@@ -93,7 +111,7 @@ def _criterion(recipe: Recipe, task: Task) -> str:
     offered = ["qwk", "loss"] if task.kind == "ordinal" else ["loss", "auc"]
     if not task.multilabel:
         offered += ["accuracy", "argmax_accuracy"]
-    if recipe.keep_best not in (None, *offered):
+    if recipe.keep_best not in (None, "last", *offered):
         raise RetigradeError(
             f"keep_best = '{recipe.keep_best}' does not suit a task of kind {task.kind}. "
             f"Choose one of {', '.join(offered)} in the recipe."

@@ -26,6 +26,7 @@ class Job:
     recipe: Recipe
     task: Task
     init: Path | None
+    teacher: Path | None
     samples: Sequence[Sample]
 
     @classmethod
@@ -40,7 +41,8 @@ class Job:
             if not sample.leak
         ]
         init = start.parent.path.absolute() if start.parent else None
-        return cls(folder.path.absolute(), start.recipe, task, init, nameless)
+        teacher = start.teacher.folder.path.absolute() if start.teacher else None
+        return cls(folder.path.absolute(), start.recipe, task, init, teacher, nameless)
 
 
 def follow(team: Team) -> ModelFolder:
@@ -52,8 +54,8 @@ def follow(team: Team) -> ModelFolder:
                 f"{folder.path} is not there on node {team.place.node}. Choose a folder with -o "
                 "that all nodes share."
             )
-        parent = open_model(job.init) if job.init else None
+        parent, teacher = (open_model(path) if path else None for path in (job.init, job.teacher))
         # Nothing is downloaded: DDP begins by copying the leader's weights.
-        start = start_network(job.recipe, job.task, parent, resuming=True)
+        start = start_network(job.recipe, job.task, parent, resuming=True, teacher=teacher)
         fit(Learner(start, job.samples, job.task, team.place), folder, LogReporter())
     return job
