@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from retigrade.training.recipe import Augmentation
 
 _MOST_SPECKS = 24
+_GREY = 128 / 255
 _TO_YCBCR = ((0.299, 0.587, 0.114), (-0.168736, -0.331264, 0.5), (0.5, -0.418688, -0.081312))
 
 
@@ -80,12 +81,12 @@ def add_noise(picture: Tensor, sigma: float, rng: np.random.Generator) -> Tensor
 
 def compress(picture: Tensor, quality: int) -> Tensor:
     """The losses of a JPEG file with colour at half the size. The side is a multiple of 16."""
-    planes = torch.einsum("kc,chw->khw", beside(np.array(_TO_YCBCR), picture), picture - 0.5)
+    planes = torch.einsum("kc,chw->khw", beside(np.array(_TO_YCBCR), picture), picture - _GREY)
     luma_steps, chroma_steps = beside(_quantisation(quality), picture)
     luma = _quantise(planes[:1], luma_steps)
     chroma = _quantise(F.avg_pool2d(planes[1:], 2), chroma_steps)
     planes = torch.cat([luma, F.interpolate(chroma[None], scale_factor=2, mode="bilinear")[0]])
-    return torch.einsum("ck,khw->chw", beside(np.linalg.inv(_TO_YCBCR), picture), planes) + 0.5
+    return torch.einsum("ck,khw->chw", beside(np.linalg.inv(_TO_YCBCR), picture), planes) + _GREY
 
 
 @cache

@@ -73,6 +73,7 @@ class Learner(LightningModule):
         self.recipe = start.recipe
         self.preprocessing = start.preprocessing
         self.task = task
+        self.teacher = start.teacher  # no submodule: it neither trains nor goes into a checkpoint
         self.train_samples, self.val_samples = in_split(samples, "train"), in_split(samples, "val")
         labels = torch.from_numpy(true_labels(self.train_samples))
         weights = class_weights(labels, task, self.recipe.loss)
@@ -81,7 +82,6 @@ class Learner(LightningModule):
         drawn = draw_epoch(self.train_samples, self.recipe, 0)
         sources = [sample.example.source for sample in drawn]
         self.offsets = source_offsets(torch.from_numpy(true_labels(drawn)), sources, task)
-        self.teacher = start.teacher  # no submodule: it neither trains nor goes into a checkpoint
 
         self.head: StandardisedHead | None = None
         if self.recipe.standardise_head:
