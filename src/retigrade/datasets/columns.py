@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from retigrade.datasets.covariates import find_covariates
 from retigrade.datasets.sheet import Sheet, label_columns
 from retigrade.errors import suggestion
 from retigrade.tables import (
@@ -21,6 +22,7 @@ class Columns:
     roles: dict[str, int]  # `image` is always there
     labels: tuple[int | None, ...]  # None for a finding that this table lacks
     subgroups: tuple[int, ...]
+    covariates: dict[str, int]
 
     def cell(self, row: Row, role: str) -> str:
         return row.cells[self.roles[role]] if role in self.roles else ""
@@ -41,7 +43,9 @@ def find_columns(sheet: Sheet) -> Columns:
     if header[-len(_MANIFEST_ENDING) :] == _MANIFEST_ENDING:
         roles["source"] = header.index("source")
     subgroups = tuple(_subgroup(sheet, name) for name in sheet.labelling.subgroups)
-    return Columns(roles, _labels(sheet), subgroups)
+    labels = _labels(sheet)
+    covariates = {name: at for name, at in find_covariates(header).items() if at not in labels}
+    return Columns(roles, labels, subgroups, covariates)
 
 
 def _labels(sheet: Sheet) -> tuple[int | None, ...]:

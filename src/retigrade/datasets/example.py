@@ -22,6 +22,7 @@ class Example:
     name: str = field(default="", compare=False)  # as the table spells it
     subgroups: tuple[str, ...] = ()  # its cells in the columns of `Labelling.subgroups`
     date: str | None = field(default=None, compare=False)  # of the examination, as YYYY-MM-DD
+    covariates: dict[str, str] = field(default_factory=dict, compare=False)  # such as the age
 
     def classes(self) -> list[int]:
         """Its class, or its findings."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from retigrade.datasets.columns import find_columns
+from retigrade.datasets.covariates import OEDEMA_NAMES, OEDEMA_RISK
 from retigrade.datasets.example import Example
 from retigrade.datasets.labelling import Labelling
 from retigrade.datasets.labels import photos_of, sheet_of, source_names
@@ -23,9 +24,7 @@ from retigrade.tables import columns_named, only_column
 
 Point = tuple[float, float]
 
-_RISK = "oedema_risk"
 _COORDINATES = tuple(f"{name}_{axis}" for name in LANDMARKS for axis in "xy")
-_OTHER_NAMES = {_RISK: ("edema_risk", "Risk of macular edema")}
 
 
 @dataclass(frozen=True)
@@ -81,10 +80,9 @@ def _read(
     sheet: Sheet, source: str, problems: list[Problem], reporter: Reporter
 ) -> list[MarkedPhoto]:
     header, places = sheet.table.header, {}
-    for name in (*LESIONS, _RISK, *_COORDINATES):
-        found = [
-            i for each in (name, *_OTHER_NAMES.get(name, ())) for i in columns_named(header, each)
-        ]
+    for name in (*LESIONS, OEDEMA_RISK, *_COORDINATES):
+        names = OEDEMA_NAMES if name == OEDEMA_RISK else (name,)
+        found = [i for each in names for i in columns_named(header, each)]
         if (place := only_column(sheet.path, header, found, name)) is not None:
             places[name] = place
     columns = find_columns(sheet)
@@ -109,11 +107,11 @@ def _marked(example: Example, cells: Mapping[str, str]) -> MarkedPhoto:
     given = {name: cell for name, cell in cells.items() if cell and label_key(cell) not in NO_LABEL}
     has: list[bool | None] = [False if example.label == 0 else None] * len(LESIONS)
     risk = None
-    if _RISK in given:
-        if label_key(given[_RISK]) not in ("0", "1", "2"):
-            detail = f"'{given[_RISK]}' is not a risk of oedema"
-            raise RowError("unknown_label", detail, f"Use 0, 1 or 2 in {_RISK}, or a blank.")
-        risk = int(label_key(given[_RISK]))
+    if OEDEMA_RISK in given:
+        if label_key(given[OEDEMA_RISK]) not in ("0", "1", "2"):
+            detail = f"'{given[OEDEMA_RISK]}' is not a risk of oedema"
+            raise RowError("unknown_label", detail, f"Use 0, 1 or 2 in {OEDEMA_RISK}, or a blank.")
+        risk = int(label_key(given[OEDEMA_RISK]))
         has[HARD_EXUDATES] = risk > 0
     for kind, name in enumerate(LESIONS):
         if name in given:

@@ -68,6 +68,7 @@ class RowReader:
             name=cell(row, "image"),
             subgroups=tuple(row.cells[place] for place in self._columns.subgroups),
             date=self._days[row],
+            covariates={name: row.cells[at] for name, at in self._columns.covariates.items()},
         )
 
     def located(self, row: Row) -> Example:

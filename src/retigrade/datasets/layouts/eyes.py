@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
+from retigrade.datasets.covariates import OF_PARTICIPANTS, find_covariates
 from retigrade.datasets.sheet import Sheet, label_columns
 from retigrade.errors import RetigradeError
 from retigrade.photos import EYE_WORDS, PhotoIndex, parse_eye, patient_id
@@ -53,6 +54,7 @@ def _kept_columns(shared: Sequence[str], subgroups: Sequence[str], used: set[int
     """Whatever else is said of the whole patient must not pass for a label of one eye."""
     kept = [place for role in ("group", "split", "date") for place in columns_for(shared, role)]
     asked = {place for name in subgroups for place in columns_named(shared, name)}
+    asked |= {place for name, place in find_covariates(shared).items() if name in OF_PARTICIPANTS}
     return kept + sorted(asked - {*kept, *used, *columns_for(shared, "label")})
 
 
