@@ -11,44 +11,40 @@ from pathlib import Path
 import numpy as np
 
 import retigrade
-from retigrade.datasets import Labelling
-from retigrade.evaluation.answers import Answers, ask_models
-from retigrade.evaluation.cases import gather
-from retigrade.evaluation.fitting import answered_by, fit
-from retigrade.evaluation.leaks import with_fingerprints
-from retigrade.evaluation.reference import read_reference
-from retigrade.evaluation.sample import sample_of, with_groups
-from retigrade.evaluation.scorer import Scorer
-from retigrade.models import Description, Task
-from retigrade.photos import read_tags
+from retigrade.evaluation import score
+from retigrade.evaluation.calibration.fitting import fit, regraded
+from retigrade.evaluation.calibration.sufficiency import check_labels
+from retigrade.evaluation.cases.study import study_models
+from retigrade.evaluation.cases.tabulating import tabulate
+from retigrade.evaluation.cohort.reference import Design
+from retigrade.evaluation.cohort.sample import Sample
+from retigrade.models import Description
 from retigrade.reporter import LogReporter
 
 _SHOWN = ("sensitivity", "sensitivity_graded", "specificity", "ece", "referable_ece")
 
 
-def part(answers: Answers, chosen: np.ndarray) -> Answers:
-    return replace(answers, found=list(compress(answers.found, chosen)), missing=[])
+def part(sample: Sample, chosen: np.ndarray) -> Sample:
+    return replace(sample, found=list(compress(sample.found, chosen)), missing=[])
 
 
-def figures(described: Description, answers: Answers, task: Task, by: str) -> list[float]:
-    cases = gather(answered_by(described, answers), task, by).predictions
-    values = Scorer(cases, task)(np.ones((len(cases.truth), 1)))
-    return [values[name, None][0] for name in _SHOWN]
+def figures(described: Description, sample: Sample) -> list[float]:
+    values = score(tabulate(regraded(sample, described)), sample.task, intervals=False).values
+    return [values[name, None] for name in _SHOWN]
 
 
-def report(
-    parent: Description, answers: Answers, task: Task, by: str, asked: float, halves: int
-) -> None:
-    group_of = [row.group for row in answers.found]
+def report(parent: Description, sample: Sample, asked: float, halves: int) -> None:
+    by, group_of = sample.by, [row.group for row in sample.found]
     rng, groups, before, after = np.random.default_rng(0), np.unique(group_of), [], []
     for _ in range(halves):
         first = np.isin(group_of, rng.permutation(groups)[: len(groups) // 2])
         try:
-            fitted = fit(parent, part(answers, first), task, by, asked).described
+            check_labels(part(sample, first), asked)
         except retigrade.RetigradeError:  # too few positives, which is counted below
             continue
-        before.append(figures(parent, part(answers, ~first), task, by))
-        after.append(figures(fitted, part(answers, ~first), task, by))
+        fitted = fit(parent, part(sample, first), asked).described
+        before.append(figures(parent, part(sample, ~first)))
+        after.append(figures(fitted, part(sample, ~first)))
     print(f"By {by}, for a sensitivity of {asked}; {halves - len(after)} of {halves} were refused.")
     for name, old, new in zip(_SHOWN, np.transpose(before), np.transpose(after), strict=False):
         low, high = np.percentile(new, [2.5, 97.5])
@@ -67,13 +63,10 @@ def main() -> None:
 
     grader, reporter = retigrade.load(options.model, gate=not options.no_gate), LogReporter()
     parent = grader.folder.description
-    models = {options.model: parent.task}
-    reference = read_reference(options.labels, Labelling(), models, reporter, split=options.split)
-    sample = sample_of(reference, lambda example: read_tags(example.path))
-    sample = with_groups(with_fingerprints(sample, [grader], reporter))
-    answers = ask_models([grader], sample, reporter)
-    for by in ("photo", "patient") if reference.examples[0].patient else ("photo",):
-        report(parent, answers, reference.task, by, options.sensitivity, options.halves)
+    design = Design(options.labels, split=options.split, keep_leaks=True)
+    sample = study_models({options.model: grader}, design, reporter).sample
+    for by in ("photo", "patient") if sample.found[0].example.patient else ("photo",):
+        report(parent, replace(sample, by=by), options.sensitivity, options.halves)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,7 @@ import sys
 import numpy as np
 from scipy.special import softmax
 
-from retigrade.evaluation.bootstrap import score
-from retigrade.evaluation.predictions import Predictions
-from retigrade.evaluation.scorer import Scorer
-from retigrade.grading import decide
+from retigrade.evaluation import Predictions, score
 from retigrade.models import RETINOPATHY, Thresholds
 
 _PREVALENCE = np.array([0.45, 0.15, 0.2, 0.1, 0.1])
@@ -23,19 +20,18 @@ def study(patients: int, rng: np.random.Generator) -> Predictions:
     truth = rng.choice(5, patients, p=_PREVALENCE)[groups]
     seen = truth + rng.normal(0, 0.8, patients)[groups] + rng.normal(0, 0.6, len(groups))
     chances = softmax(np.log(_PREVALENCE) - (np.arange(5) - seen[:, None]) ** 2 / 2, axis=1)
-    decided = decide(chances, RETINOPATHY, Thresholds())
-    return Predictions(truth, decided.labels, chances, decided.p_refer, decided.refer, groups)
+    return Predictions.from_probabilities(chances, truth, groups, RETINOPATHY, Thresholds())
 
 
 def main() -> None:
     studies = int(sys.argv[1]) if len(sys.argv) > 1 else 500
     patients = int(sys.argv[2]) if len(sys.argv) > 2 else 200
     rng = np.random.default_rng(0)
-    truth = Scorer(study(500_000, rng), RETINOPATHY)(np.ones((1_000_000, 1)))
+    truth = score(study(500_000, rng), RETINOPATHY, intervals=False).values
     found = [score(study(patients, rng), RETINOPATHY).metrics for _ in range(studies)]
     for name in found[0]:
         if name != "coverage" and not name.endswith("_graded"):
-            value = truth[name, None][0]
+            value = truth[name, None]
             low, high = np.array([(each[name].low, each[name].high) for each in found], float).T
             held = np.mean((low <= value) & (value <= high))  # no interval holds nothing
             print(f"{name:16} truth {value:.3f}, held by {held:.1%} of {studies} intervals")

@@ -16,7 +16,7 @@ import numpy as np
 
 from retigrade.cli.estimates import with_interval
 from retigrade.errors import NotFundusError
-from retigrade.evaluation.bootstrap import share
+from retigrade.evaluation.scoring.intervals import proportion
 from retigrade.grading import overlapped
 from retigrade.grading.gate import Gate, Verdict
 from retigrade.models import open_model
@@ -52,7 +52,7 @@ def report(gate, table, split):
     print(table)
     for name, part in parts.items():
         if part.any():
-            estimate = with_interval(share(graded & part, part, groups))
+            estimate = with_interval(proportion(graded & part, part, groups))
             print(f"  {name}: {(graded & part).sum()} of {part.sum()} let through, {estimate}")
     for reason, count in Counter(each.reason for each in verdicts if each.reason).most_common():
         print(f"  {count}: {reason}")

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from retigrade.cli.estimates import with_interval
-from retigrade.evaluation.bootstrap import share
+from retigrade.evaluation.scoring.intervals import proportion
 from retigrade.grading import Pipeline, load_all, overlapped
 from retigrade.grading.policy import decide_findings
 
@@ -39,13 +39,15 @@ def main(folder: str, split: str, lesion_model: str) -> None:
         before, after, counted = map(np.array, zip(*overlapped(decisions, own), strict=True))
         groups = np.unique([row["group"] for row in own], return_inverse=True)[1]
         everyone = np.ones(len(own), bool)
-        estimate = with_interval(share(counted, everyone, groups))
+        estimate = with_interval(proportion(counted, everyone, groups))
         print(f"Of {len(own)} photographs {name}, a lesion is counted in {estimate}")
         for kind in kinds:
             print(f"Of {len(own)} photographs {name}, {' or '.join(kind)}:")
             for when, decided in (("before", before), ("after", after)):
                 hits = np.isin(decided, kind)
-                print(f"  {when}: {hits.sum()}, {with_interval(share(hits, everyone, groups))}")
+                print(
+                    f"  {when}: {hits.sum()}, {with_interval(proportion(hits, everyone, groups))}"
+                )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from retigrade.evaluation.reporting import plots
 from retigrade.tables import write_table
 
 
@@ -33,14 +34,18 @@ def study():
 
 
 @pytest.fixture
-def scored(cli, tmp_path):
-    """Run `evaluate --predictions` on rows, and read what it wrote."""
+def scored(cli, tmp_path, monkeypatch):
+    """Run `evaluate --predictions` on rows, and read what it wrote. Plots are slow."""
 
-    def call(labels, rows, *options, name="out", suffix=".csv"):
+    def call(labels, rows, *options, name="out", suffix=".csv", drawn=False):
         table, file = tmp_path / f"{name}-labels.csv", tmp_path / f"{name}-rows{suffix}"
         write_table(table, labels)
         write_table(file, rows)
-        done = cli("evaluate", table, "--predictions", file, "-o", tmp_path / name, *options)
+        with monkeypatch.context() as patch:
+            if not drawn:
+                patch.setattr(plots, "roc", lambda *_: "")
+                patch.setattr(plots, "reliability", lambda *_: "")
+            done = cli("evaluate", table, "--predictions", file, "-o", tmp_path / name, *options)
         done.folder = tmp_path / name
         if done.status == 0:
             done.json = json.loads((done.folder / "metrics.json").read_text())

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,11 @@ from synthetic import draw_retina, read_csv, save, write_csv
 
 import retigrade
 from retigrade.datasets import Example
-from retigrade.evaluation import calibrate, evaluate
-from retigrade.evaluation.answers import Answers, with_results
-from retigrade.evaluation.fitting import answered_by, fit
-from retigrade.evaluation.sample import Labelled
+from retigrade.evaluation import Predictions, calibrate, evaluate, score
+from retigrade.evaluation.calibration.cautions import of_prevalence
+from retigrade.evaluation.calibration.fitting import fit, regraded
+from retigrade.evaluation.calibration.held_out import cross_validate
+from retigrade.evaluation.cohort.sample import Labelled, Sample
 from retigrade.grading import Findings, Photograph, Pipeline, Verdict, calibrated, decide
 from retigrade.models import Description, Task, Thresholds, open_model
 from retigrade.photos import Tags
@@ -29,7 +31,7 @@ def other_clinic(tmp_path_factory):
     return write_csv(folder / "clinic.csv", rows)
 
 
-def answers_of(described, logits, labels):
+def sample_of(described, logits, labels, task=None):
     rows = [
         Labelled(
             Example(Path(str(i)), label, "", i),
@@ -40,7 +42,7 @@ def answers_of(described, logits, labels):
         )
         for i, (own, label) in enumerate(zip(logits, labels, strict=True))
     ]
-    return answered_by(described, Answers(rows, [], described.task))
+    return regraded(Sample(task or described.task, described.task, "photo", rows), described)
 
 
 def graded_eyes(counts, bias=0.0, seed=0):
@@ -70,8 +72,8 @@ def test_grades_that_the_sample_lacks_keep_their_probability_and_urgency(
     parent = open_model("dr").description.model_copy(update={"thresholds": Thresholds()})
     truth, logits = graded_eyes(counts, bias)
     labels = (truth >= 2).astype(int) if binary else truth
-    answers = answers_of(parent, logits, labels.tolist())
-    fitted = fit(parent, answers, YES_OR_NO if binary else parent.task, "photo", 0.9)
+    sample = sample_of(parent, logits, labels.tolist(), YES_OR_NO if binary else None)
+    fitted = fit(parent, sample, 0.9)
     new = Description.model_validate_json(fitted.described.model_dump_json())
     assert fitted.kept == kept
 
@@ -97,17 +99,14 @@ def test_a_second_calibration_leaves_alone_what_the_first_fitted():
     described, (_, everyone) = open_model("dr").description, graded_eyes([20] * 5, seed=1)
     for counts, kept in [([100, 50, 50, 0, 0], [3, 4]), ([100, 0, 50, 0, 0], [1, 3, 4])]:
         truth, logits = graded_eyes(counts, bias=0.5)
-        before, answers = (
-            chances(described, everyone),
-            answers_of(described, logits, truth.tolist()),
-        )
-        described = fit(described, answers, described.task, "photo", 0.9).described
+        before, sample = chances(described, everyone), sample_of(described, logits, truth.tolist())
+        described = fit(described, sample, 0.9).described
         assert chances(described, everyone)[:, kept] == pytest.approx(before[:, kept])
 
 
 def test_a_sample_of_every_grade_fits_them_all():
     parent, (truth, logits) = open_model("dr").description, graded_eyes([200, 60, 60, 30, 30], 0.7)
-    fitted = fit(parent, answers_of(parent, logits, truth.tolist()), parent.task, "photo", 0.9)
+    fitted = fit(parent, sample_of(parent, logits, truth.tolist()), 0.9)
     assert not fitted.kept
     shares = np.bincount(truth) / len(truth)
     assert chances(fitted.described, logits).mean(axis=0) == pytest.approx(shares, abs=0.01)
@@ -116,19 +115,50 @@ def test_a_sample_of_every_grade_fits_them_all():
 @pytest.mark.parametrize("share", [0.5, 1])
 def test_what_another_model_refers_counts_towards_the_sensitivity(share):
     parent, (truth, logits) = open_model("dr").description, graded_eyes([100, 0, 200, 0, 0], -0.7)
-    answers = answers_of(parent, logits, truth.tolist())
-    alone = fit(parent, answers, parent.task, "photo", 0.9)
+    sample = sample_of(parent, logits, truth.tolist())
+    alone = fit(parent, sample, 0.9)
     theirs = np.random.default_rng(0).random(len(truth)) < share * (truth == 2)
-    for i, row in enumerate(answers.found):
+    for i, row in enumerate(sample.found):
         other = retigrade.Result(**vars(BLANK) | {"decision": "refer" if theirs[i] else "no_refer"})
-        answers.found[i] = with_results(row, [*row.photograph.results, other])
-    new = fit(parent, answers, parent.task, "photo", 0.9).described
+        sample.found[i] = row.with_results([*row.photograph.results, other])
+    new = fit(parent, sample, 0.9).described
     ours = decide(chances(new, logits), new.task, new.thresholds).refer
     if share == 1:  # which is no reason for this model to stop referring
         assert new.thresholds.refer == parent.thresholds.refer
     else:
-        assert new.thresholds.refer > alone.threshold.value
+        assert new.thresholds.refer > alone.described.thresholds.refer
         assert 0.9 <= recall_score(truth == 2, ours | theirs) < 0.91
+
+
+def test_held_out_cases_are_decided_by_fits_that_saw_none_of_their_group(monkeypatch):
+    parent, (truth, logits) = open_model("dr").description, graded_eyes([60, 0, 40, 0, 0])
+    sample = sample_of(parent, logits, truth.tolist())
+    sample.found[:] = [replace(row, group=row.group // 2) for row in sample.found]
+    fits = []
+
+    def recorded(parent, part, sensitivity):
+        fits.append(({row.group for row in part.found}, fit(parent, part, sensitivity)))
+        return fits[-1][1]
+
+    monkeypatch.setattr("retigrade.evaluation.calibration.held_out.fit", recorded)
+    table = cross_validate(parent, sample, 0.9)
+    assert sorted(table.groups) == [row.group for row in sample.found]
+    assert [len(fitted.scores) for _, fitted in fits] == [32] * 5
+    for group in range(50):
+        (new,) = [fitted.described for seen, fitted in fits if group not in seen]
+        expected = decide(chances(new, logits[2 * group : 2 * group + 2]), new.task, new.thresholds)
+        assert table.p_refer[table.groups == group] == pytest.approx(expected.p_refer)
+        assert table.refer[table.groups == group].tolist() == expected.refer.tolist()
+
+
+@pytest.mark.parametrize(("referable", "warnings"), [(20, 0), (50, 1)])
+def test_only_a_sample_rich_in_disease_is_warned_of(referable, warnings):
+    parent = open_model("dr").description
+    truth, logits = graded_eyes([100 - referable, 0, referable, 0, 0])
+    table = Predictions.from_probabilities(
+        chances(parent, logits), truth, np.arange(100), parent.task, parent.thresholds
+    )
+    assert len([*of_prevalence(score(table, parent.task, intervals=False), "photo")]) == warnings
 
 
 def test_findings_that_the_sample_lacks_stay_as_they_were():
@@ -139,9 +169,8 @@ def test_findings_that_the_sample_lacks_stay_as_they_were():
     glaucoma = rng.random(400) < 1 / (1 + np.exp(-logits[:, place] - 2))
     names = ("glaucoma", "amd", "rvo")
     truth = [(int(flag), 0, int(i < 2)) for i, flag in enumerate(glaucoma)]
-    answers = answers_of(parent, logits, truth)
-    labels = Task(kind="multilabel", classes=names, names=names)
-    strict, lax = (fit(parent, answers, labels, "photo", asked).described for asked in (0.95, 0.5))
+    sample = sample_of(parent, logits, truth, Task(kind="multilabel", classes=names, names=names))
+    strict, lax = (fit(parent, sample, asked).described for asked in (0.95, 0.5))
     before, after = chances(parent, logits), chances(strict, logits)
     assert after[:, place].mean() == pytest.approx(glaucoma.mean(), abs=0.01)
     assert np.delete(after, place, 1) == pytest.approx(np.delete(before, place, 1))
@@ -150,8 +179,8 @@ def test_findings_that_the_sample_lacks_stay_as_they_were():
     assert 0.95 <= recall_score(np.any(truth, axis=1), refer) < 0.97
     assert lax.thresholds.refer == parent.thresholds.refer
 
-    coarse = answers_of(parent, logits, glaucoma.astype(int).tolist())
-    after = chances(fit(parent, coarse, YES_OR_NO, "photo", 0.9).described, logits)
+    coarse = sample_of(parent, logits, glaucoma.astype(int).tolist(), YES_OR_NO)
+    after = chances(fit(parent, coarse, 0.9).described, logits)
     assert after[:, 1:] == pytest.approx(before[:, 1:])
 
 
@@ -187,6 +216,9 @@ def test_calibrate_writes_a_whole_model_that_reaches_the_sensitivity(
     assert record.sensitivity.value == pytest.approx(recall_score(ill, refer))
     assert record.threshold.low < new.folder.description.thresholds.refer < record.threshold.high
     assert f"({record.threshold.low:.3f} to" in done.out
+    assert record.held_out["sensitivity"].text() in done.out
+    assert "held-out specificity" in cli("models", tmp_path / "new").out
+    assert f"{ill.mean():.0%} of the graded" in done.err
     assert new.folder.verified("weights.safetensors")
     text = (tmp_path / "new" / "model.json").read_text()
     assert not any(mark in text for mark in ("MRN-", "photo1", str(other_clinic.parent)))

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from synthetic import dicom_of, draw_retina, read_csv, write_csv
 
 import retigrade
-from retigrade.datasets import Labelling
 from retigrade.evaluation import evaluate
-from retigrade.evaluation.cases import gather
-from retigrade.evaluation.trials import Design, try_models, try_predictions
+from retigrade.evaluation.cases.study import study_models, study_predictions
+from retigrade.evaluation.cases.visits import find_cases
+from retigrade.evaluation.cohort.reference import Design
 from retigrade.grading import screen
 from retigrade.reporter import LogReporter
 
@@ -58,11 +58,11 @@ def write_study(folder, rows):
     return write_csv(folder / "labels.csv", table)
 
 
-def decisions_of(trial, by):
-    cases, found = gather(trial.answers, trial.reference.task, by), trial.answers.found
+def decisions_of(study):
+    names = [row.example.path.name for row in study.sample.found]
     return {
-        frozenset(found[i].example.path.name for i in own): (decision.kind, decision.urgent)
-        for own, decision in zip(cases.members, cases.decisions, strict=True)
+        frozenset(names[i] for i in case.found): (case.decision.kind, case.decision.urgent)
+        for case in find_cases(study.sample)
     }
 
 
@@ -85,11 +85,11 @@ def test_the_decisions_are_those_of_grade(tmp_path_factory, grader, rows, by):
         for row in screen(folder / "images", grader, by=by, roster=labels).rows
         if row["path"]
     }
-    design = Design(labels, Labelling(), None, None, by, keep_leaks=False)
-    assert decisions_of(try_models({grader.folder.identity: grader}, design, log), by) == expected
+    design = Design(labels, by=by)
+    assert decisions_of(study_models({grader.folder.identity: grader}, design, log)) == expected
     if not any("IssuerOfPatientID" in row["tags"] for row in rows):  # a list has no such column
         screen(folder / "images", grader, roster=labels, output=folder / "list.csv")
-        assert decisions_of(try_predictions(folder / "list.csv", design, log), by) == expected
+        assert decisions_of(study_predictions(folder / "list.csv", design, log)) == expected
     shutil.rmtree(folder)
 
 

@@ -9,8 +9,7 @@ from scipy.special import expit
 from sklearn import metrics as reference
 from synthetic import draw_retina, read_csv, save
 
-from retigrade.evaluation import evaluate
-from retigrade.evaluation.folder import read_folder
+from retigrade.evaluation import evaluate, read_predictions
 from retigrade.tables import write_table
 
 
@@ -69,7 +68,7 @@ def test_every_ordinal_metric_is_scikit_learn_s(study, scored):
         "ece": ece(labels == truth, p.max(1)),
         "referable_ece": ece(ill, p_refer),
     }
-    done = scored(s.labels, rows[::-1])
+    done = scored(s.labels, rows[::-1], drawn=True)
     assert done.values == pytest.approx(expected)
     assert done.json["confusion"] == reference.confusion_matrix(truth, labels).tolist()
     recalls = [own["recall"]["value"] for own in done.json["classes"].values()]
@@ -90,7 +89,7 @@ def test_named_classes_are_matched_by_name_and_stay_text(study, scored, names):
         for i, own in enumerate(p)
     ]
     area = reference.roc_auc_score(truth, p[:, 1] if count == 2 else p, multi_class="ovr")
-    done = scored(labels, rows)
+    done = scored(labels, rows, drawn=True)
     assert_has(done, averages(truth, p.argmax(1)) | of_decision(truth != 1, p[:, 1] < 0.5))
     assert done.values["auc"] == pytest.approx(area)
     assert "<b>" not in done.page
@@ -114,12 +113,12 @@ def test_findings_are_scored_and_a_patient_has_those_of_either_eye(scored):
     for by, (true, chances) in {"photo": (truth, p), "patient": worst}.items():
         expected = averages(true, chances > 0.5) | of_decision(true.any(1), chances.max(1) > 0.5)
         expected |= {"auc": reference.roc_auc_score(true, chances), "qwk": None}
-        assert_has(scored(labels, rows, "--by", by), expected)
+        assert_has(scored(labels, rows, "--by", by, drawn=True), expected)
 
 
 def test_with_one_class_left_metrics_are_null_and_undefined(study, scored):
     s = study(40)
-    done = scored([{"image": row["image"], "diagnosis": 0} for row in s.labels], s.rows)
+    done = scored([{"image": row["image"], "diagnosis": 0} for row in s.labels], s.rows, drawn=True)
     for name in ("qwk", "auc", "referable_auc", "sensitivity", "f1"):
         assert done.json[name] == {"value": None, "low": None, "high": None}
         assert re.search(rf"^{name} +undefined", done.out, re.MULTILINE)
@@ -131,7 +130,7 @@ def test_with_nothing_graded_only_the_decisions_count(study, scored):
     s = study(20)
     rows = [dict.fromkeys(row) | ungraded(row) for row in s.rows]
     expected = {"coverage": 0, "sensitivity": 1, "npv": None, "accuracy": None, "ece": None}
-    assert_has(scored(s.labels, rows, "--by", "eye"), expected)
+    assert_has(scored(s.labels, rows, "--by", "eye", drawn=True), expected)
 
 
 def test_a_collapsed_model_is_called_that(study, scored):
@@ -254,6 +253,9 @@ def test_a_bad_row_is_named(study, scored, change, message):
         (["--shifts"], "--shifts cannot apply"),
         (["--model", "dr"], "--model cannot apply"),
         (["--split", "test"], "gives no splits"),
+        (["--goal", "0.9"], "--goal cannot use '0.9'"),
+        (["--goal", "sensitivity=90"], "--goal sensitivity cannot be 90"),
+        (["--goal", "sensitivty=0.9"], "Did you mean 'sensitivity'"),
         (["--subgroup", "patiant"], "Did you mean 'patient'"),
     ],
 )
@@ -319,7 +321,7 @@ def test_a_row_for_each_patient_keeps_its_subgroup_and_abnormal_is_p_refer(score
         for i in range(8)
         for eye in ("left", "right")
     ]
-    done = scored(labels, rows, "--subgroup", "sex", "--by", "patient")
+    done = scored(labels, rows, "--subgroup", "sex", "--by", "patient", drawn=True)
     area = reference.roc_auc_score(np.arange(8) % 2, np.arange(8))
     assert_has(done, {"referable_auc": area, "auc": area, "sensitivity": 0, "accuracy": 0.5})
     assert [own["referable"] for own in done.json["subgroups"]["sex"].values()] == [0, 4]
@@ -375,7 +377,7 @@ def test_text_that_a_spreadsheet_would_run_comes_back_as_it_went_in(study, score
         by="patient",
     )
     assert again.counts == first.json["counts"]
-    assert read_folder(first.folder).names == names
+    assert read_predictions(first.folder / "cases.csv", again.task).names.tolist() == names
 
 
 def test_a_target_among_the_columns_is_a_finding_though_each_row_names_just_one(scored):

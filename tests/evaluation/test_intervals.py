@@ -3,10 +3,10 @@ import pytest
 from scipy.stats import binomtest, norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from retigrade.evaluation import Predictions
-from retigrade.evaluation.bootstrap import Bootstrap, resamples, score
-from retigrade.evaluation.calibration import threshold_for
-from retigrade.evaluation.plots import roc_points
+from retigrade.evaluation import Predictions, score
+from retigrade.evaluation.calibration.likelihood import threshold_for
+from retigrade.evaluation.reporting.plots import roc_points
+from retigrade.evaluation.scoring.intervals import resamples
 from retigrade.models import Task
 
 BINARY = Task(kind="binary", classes=("well", "ill"), refer_from=1)
@@ -21,16 +21,32 @@ def binormal(rng, patients, copies=1, jitter=0.0):
     return Predictions(truth, (p > 0.5).astype(int), np.stack([1 - p, p], 1), p, p > 0.5, groups)
 
 
-def test_intervals_hold_the_truth_95_times_in_100():
-    rng, right = np.random.default_rng(0), norm.cdf(1)
-    truth = {"sensitivity": right, "accuracy": right, "kappa": 2 * right - 1, "referable_ece": 0}
-    truth["referable_auc"] = norm.cdf(2**0.5)
-    runs = [Bootstrap(binormal(rng, 150, copies=2), BINARY) for _ in range(150)]
-    held = {
-        name: np.mean([(e := run.estimate((name, None))).low <= value <= e.high for run in runs])
-        for name, value in truth.items()
+def test_intervals_hold_the_truth_95_times_in_100_and_are_no_wider_than_that_needs():
+    rng, right, studies = np.random.default_rng(0), norm.cdf(1), 100
+    area, error = norm.cdf(2**0.5), np.sqrt(right * (1 - right) / 150)
+    beaten = norm.cdf(2 + norm.ppf(np.linspace(0, 1, 10_001)[1:-1]))  # by each positive case
+    truth = {  # with the standard error for 150 patients, which for the AUC is DeLong's
+        "sensitivity": (right, 2**0.5 * error),
+        "accuracy": (right, error),
+        "kappa": (2 * right - 1, 2 * error),
+        "referable_auc": (area, np.sqrt(2 * beaten.var() / 75)),
     }
-    assert held == pytest.approx(dict.fromkeys(truth, 0.95), abs=0.05)
+    runs = [score(binormal(rng, 150, copies=2), BINARY) for _ in range(studies)]
+    for name, (true, standard_error) in truth.items():
+        found = [run.estimate((name, None)) for run in runs]
+        low, high = np.array([(each.low, each.high) for each in found]).T
+        held = int(((low <= true) & (true <= high)).sum())
+        assert binomtest(held, studies, 0.95).pvalue > 0.02, name  # which 100 of 100 would fail
+        assert (high - low).mean() == pytest.approx(2 * 1.96 * standard_error, rel=0.05), name
+    held = sum(run.estimate(("referable_ece", None)).low == 0 for run in runs)
+    assert binomtest(held, studies, 0.95).pvalue > 0.02
+
+
+def test_the_interval_of_an_ece_leaves_out_0_where_the_probabilities_are_wrong():
+    sample = binormal(np.random.default_rng(0), 1000)
+    sample.p_refer = sample.p_refer / 2  # too low by 0.25 on average
+    found = score(sample, BINARY).metrics["referable_ece"]
+    assert 0.2 < found.low < 0.25 < found.high < 0.3
 
 
 def test_four_near_copies_for_each_patient_double_the_width():
@@ -41,7 +57,7 @@ def test_four_near_copies_for_each_patient_double_the_width():
     )
     for name in ("accuracy", "qwk", "referable_auc", "sensitivity"):
         ratio = (alike[name].high - alike[name].low) / (apart[name].high - apart[name].low)
-        assert ratio == pytest.approx(2, abs=0.35)
+        assert ratio == pytest.approx(2, rel=0.1)
 
 
 def test_a_resample_is_scored_as_its_repeated_cases_would_be():
@@ -50,10 +66,10 @@ def test_a_resample_is_scored_as_its_repeated_cases_would_be():
     assert times.sum() == 120
     assert (times.reshape(40, 3) == times[::3, None]).all()
     expected = roc_auc_score(sample.truth.repeat(times), sample.p_refer.repeat(times))
-    assert Bootstrap(sample, BINARY).samples["referable_auc", None][7] == pytest.approx(expected)
+    assert score(sample, BINARY).samples["referable_auc", None][7] == pytest.approx(expected)
 
 
-def test_a_perfect_share_has_the_exact_interval_of_its_patients():
+def test_a_perfect_proportion_has_the_exact_interval_of_its_patients():
     sample = binormal(np.random.default_rng(0), 40, copies=3)
     found = sample.take(sample.refer)
     patients = int(found.truth.sum()) // 3
@@ -81,7 +97,7 @@ def test_a_metric_that_no_resample_can_move_claims_no_certainty(called, expected
     assert metrics["accuracy"].low < metrics["accuracy"].value
 
 
-def test_a_share_has_wilson_s_interval_for_its_patients_and_not_their_copies():
+def test_a_proportion_has_wilson_s_interval_for_its_patients_and_not_their_copies():
     sample = binormal(np.random.default_rng(0), 60, copies=3)
     hits = sample.refer[sample.truth == 1][::3]
     expected = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")

@@ -3,8 +3,15 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn import metrics as reference
 
-from retigrade.evaluation import Predictions, fit_calibration, fit_thresholds, measure, metrics
-from retigrade.models import RETINOPATHY, UNKNOWN, Task
+from retigrade.evaluation import (
+    Predictions,
+    fit_calibration,
+    fit_thresholds,
+    measure,
+    metrics,
+    score,
+)
+from retigrade.models import RETINOPATHY, UNKNOWN, Task, Thresholds
 
 THREE_CLASSES = Task(kind="multiclass", classes=tuple("abc"), refer_from=1)
 FINDINGS = Task(kind="multilabel", classes=tuple("abc"), names=tuple("abc"))
@@ -13,29 +20,76 @@ FINDINGS = Task(kind="multilabel", classes=tuple("abc"), names=tuple("abc"))
 def predictions(seed, count=300):
     rng = np.random.default_rng(seed)
     truth = rng.choice([0, 1, 2, 4], count)
-    score = truth + rng.normal(0, 1, count)
-    labels = score.round().clip(0, 4).astype(int)
+    seen = truth + rng.normal(0, 1, count)
+    labels = seen.round().clip(0, 4).astype(int)
     return Predictions(
-        truth, labels, np.eye(5)[labels], score.round(1), score > 1.2, np.arange(count)
+        truth, labels, np.eye(5)[labels], seen.round(1), seen > 1.2, np.arange(count)
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_metrics_equal_scikit_learn_s(seed):
-    p = predictions(seed)
-    ill, grades = p.truth >= 2, range(5)
-    recall = reference.recall_score(
-        p.truth, p.labels, labels=grades, average=None, zero_division=np.nan
+@pytest.mark.filterwarnings("ignore::UserWarning")  # scikit-learn's, on classes that are absent
+@pytest.mark.parametrize("seed", range(20))
+def test_any_table_of_grades_scores_as_in_scikit_learn(seed):
+    """From 8 cases on, with ties, retakes, and grades that are never true or never given."""
+    rng, grades = np.random.default_rng(seed), range(5)
+    count = rng.integers(8, 80)
+    everyone, called = (rng.choice(5, count, p=rng.dirichlet([0.6] * 5)) for _ in range(2))
+    everyone[:2], graded = (0, 3), (np.arange(count) < 2) | (rng.random(count) < 0.8)
+    chances = np.where(graded[:, None], rng.multinomial(7, [0.2] * 5, count) / 7, np.nan)
+    refer, urgent = (called >= 2) | ~graded, (called >= 3) & graded
+    table = Predictions(
+        everyone, called, chances, chances[:, 2:].sum(1), refer, np.arange(count), urgent=urgent
     )
-    expected = {
-        "qwk": reference.cohen_kappa_score(p.truth, p.labels, labels=grades, weights="quadratic"),
-        "accuracy": reference.accuracy_score(p.truth, p.labels),
-        "referable_auc": reference.roc_auc_score(ill, p.p_refer),
-        "sensitivity": reference.recall_score(ill, p.refer),
-        "specificity": reference.recall_score(~ill, ~p.refer),
-        **{f"recall_{grade}": recall[grade] for grade in grades},
+    truth, labels, p = everyone[graded], called[graded], chances[graded]
+    macro = reference.precision_recall_fscore_support(
+        truth, labels, average="macro", zero_division=0
+    )
+    expected = dict(zip(("precision", "recall", "f1"), macro, strict=False)) | {
+        "sensitivity": reference.recall_score(everyone >= 2, refer),
+        "specificity": reference.recall_score(everyone < 2, ~refer),
+        "ppv": reference.precision_score(everyone >= 2, refer, zero_division=np.nan),
+        "urgent_sensitivity": reference.recall_score(everyone >= 3, urgent),
+        "urgent_specificity": reference.recall_score(everyone < 3, ~urgent),
+        "referable_auc": reference.roc_auc_score(truth >= 2, p[:, 2:].sum(1)),
+        "auc": np.mean([reference.roc_auc_score(truth == g, p[:, g]) for g in set(truth)]),
+        "qwk": reference.cohen_kappa_score(truth, labels, labels=grades, weights="quadratic"),
+        "kappa": reference.cohen_kappa_score(truth, labels),
+        "accuracy": reference.accuracy_score(truth, labels),
+        "f1_weighted": reference.f1_score(truth, labels, average="weighted"),
+        "mae": reference.mean_absolute_error(truth, labels),
+        "brier": reference.brier_score_loss(truth, p, labels=grades),
     }
-    assert metrics(p, RETINOPATHY) == pytest.approx(expected, nan_ok=True)
+    scores = score(table, RETINOPATHY, intervals=False)
+    found = {name: scores.values[name, None] for name in expected}
+    assert found == pytest.approx(expected, nan_ok=True)
+    assert scores.confusion == reference.confusion_matrix(truth, labels, labels=grades).tolist()
+    recalls = reference.recall_score(
+        truth, labels, labels=grades, average=None, zero_division=np.nan
+    )
+    reported = metrics(table, RETINOPATHY)
+    assert [reported[f"recall_{g}"] for g in grades] == pytest.approx(recalls, nan_ok=True)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_table_of_findings_scores_as_in_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    count = rng.integers(8, 80)
+    truth = rng.binomial(1, rng.random(3) / 2, (count, 3))
+    truth[:2], p = [[0], [1]], rng.random((count, 3)).round(1)
+    cuts = Thresholds(findings=dict.fromkeys("abc", 0.75), refer=0.75)
+    table = Predictions.from_probabilities(p, truth, np.arange(count), FINDINGS, cuts)
+    macro = reference.precision_recall_fscore_support(
+        truth, p > 0.75, average="macro", zero_division=0
+    )
+    expected = dict(zip(("precision", "recall", "f1"), macro, strict=False)) | {
+        "accuracy": reference.accuracy_score(truth, p > 0.75),
+        "auc": reference.roc_auc_score(truth, p),
+        "sensitivity": reference.recall_score(truth.any(1), (p > 0.75).any(1)),
+        "referable_auc": reference.roc_auc_score(truth.any(1), p.max(1)),
+        "brier": reference.brier_score_loss(truth.ravel(), p.ravel()),
+    }
+    values = score(table, FINDINGS, intervals=False).values
+    assert {name: values[name, None] for name in expected} == pytest.approx(expected)
 
 
 def test_with_one_class_left_metrics_are_undefined_and_not_zero():
@@ -84,7 +138,9 @@ def findings(count):
 def test_each_finding_is_scored_where_it_is_known():
     logits, truth = findings(400)
     p = expit(logits)
-    found = metrics(Predictions(truth, p > 0.3, p, p.max(1), p.max(1) > 0.5, truth), FINDINGS)
+    found = metrics(
+        Predictions(truth, p > 0.3, p, p.max(1), p.max(1) > 0.5, np.arange(400)), FINDINGS
+    )
     for i, name in enumerate("ab"):
         ill, scores = truth[truth[:, i] >= 0, i] == 1, p[truth[:, i] >= 0, i]
         assert found[f"auc_{name}"] == pytest.approx(reference.roc_auc_score(ill, scores))

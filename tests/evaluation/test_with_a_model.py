@@ -8,7 +8,7 @@ from synthetic import draw_retina, read_csv, save, write_csv
 import retigrade
 from retigrade.evaluation import compare, evaluate
 from retigrade.evaluation.shifts import SHIFTS
-from retigrade.grading import Pipeline
+from retigrade.grading import Pipeline, Runtime
 from retigrade.models import open_model
 from retigrade.retina import crop_retina
 
@@ -23,6 +23,21 @@ def test_a_saved_model_scores_what_training_reported_and_so_do_its_predictions(r
     assert again.metrics == found.metrics
     with pytest.raises(retigrade.RetigradeError, match="would be overwritten"):
         evaluate(run / "split.csv", tmp_path / "a", predictions=rows)
+
+
+def test_no_evidence_map_is_computed(run, tmp_path, monkeypatch):
+    asked, unwatched = [], Runtime.run
+
+    def watched(runtime, crops, **options):
+        outputs = unwatched(runtime, crops, **options)
+        asked.append(outputs.evidence is not None)
+        return outputs
+
+    monkeypatch.setattr(Runtime, "run", watched)
+    save(tmp_path / "new.png", draw_retina(999, 0))
+    table = write_csv(tmp_path / "t.csv", [("image", "grade"), ("new", 0)])
+    evaluate(table, tmp_path / "out", model=run, gate=False)
+    assert asked == [False]
 
 
 def test_missing_and_unreadable_photographs_are_named(cli, run, tmp_path):
@@ -51,7 +66,8 @@ def test_what_the_gate_refuses_is_named_and_counts_as_referred(cli, run, demo, t
     }
     for name, pixels in pictures.items():
         save(tmp_path / "images" / f"{name}.jpg", pixels)
-    rows = [("image", "grade"), ("sharp", 0), ("blurred", 2), ("grey", 2)]
+    # Predictions cannot tell that the grey one is a copy, so its group says so.
+    rows = [("image", "grade", "group"), ("sharp", 0, "a"), ("blurred", 2, "b"), ("grey", 2, "a")]
     table, graded = write_csv(tmp_path / "t.csv", rows), tmp_path / "graded.csv"
     gated = evaluate(table, tmp_path / "gated", model=run)
     assert {"graded": 1, "ungradable": 1, "not_fundus": 1}.items() <= gated.counts.items()

@@ -36,8 +36,7 @@ def calibrate(
 ) -> None:
     """Fit a model's probabilities and threshold to your own labelled photographs."""
     from retigrade import evaluation  # which brings SciPy and matplotlib
-    from retigrade.evaluation.cases import UNITS
-    from retigrade.evaluation.outcome import spelt
+    from retigrade.evaluation.predictions import UNITS
 
     with Terminal() as terminal:
         fitted = evaluation.calibrate(
@@ -60,17 +59,20 @@ def calibrate(
         )
     record = fitted.description.provenance.calibrated
     assert record is not None
+    held_out = {name: estimate.text() for name, estimate in record.held_out.items()}
     show_rows(
-        [f"{record.cases} graded {UNITS[by]}, {record.referable} referable", "(95% interval)"],
+        [f"{record.cases} graded {UNITS[by]}, {record.referable} referable", "fitted", "held out"],
         [
-            [f"threshold of p_refer for a sensitivity of {sensitivity:g}", spelt(record.threshold)],
-            ["sensitivity at it", spelt(record.sensitivity)],
-            ["specificity at it", spelt(record.specificity)],
+            ["threshold of p_refer", record.threshold.text(), ""],
+            ["sensitivity", record.sensitivity.text(), held_out["sensitivity"]],
+            ["specificity", record.specificity.text(), held_out["specificity"]],
+            ["referable_ece", "", held_out["referable_ece"]],
         ],
     )
     say(
-        "The intervals say how uncertain the threshold is, and the sensitivity that it will give; "
-        "more referable cases narrow them. Evaluate on other photographs than these."
+        f"The threshold is for a sensitivity of {sensitivity:g}. Held out, each case was decided "
+        "by a fit to other patients, so expect those figures of new ones from this clinic. In "
+        "brackets are 95% intervals, which more referable cases narrow."
     )
     together = [name for name in model or () if open_any_model(name).identity in record.alongside]
     options = " ".join(f"--model {name}" for name in (fitted.path, *together))

@@ -21,6 +21,7 @@ from retigrade.cli.labels import (
 )
 from retigrade.cli.lesions import lesion_model_to_score, refuse_for_lesions, show_measures
 from retigrade.cli.terminal import Terminal, plain, say, show
+from retigrade.errors import RetigradeError
 from retigrade.grading.policy import KINDS
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ def evaluate(
     by: By = Unit.photo,
     subgroup: Annotated[
         list[str] | None, typer.Option(help="A column to break the figures down by; repeatable.")
+    ] = None,
+    goal: Annotated[
+        list[str] | None,
+        typer.Option(help="A lowest acceptable value, as in sensitivity=0.85; repeatable."),
     ] = None,
     shifts: Annotated[
         bool,
@@ -75,6 +80,7 @@ def evaluate(
             predictions=predictions,
             by=by != Unit.photo,
             subgroup=subgroup,
+            goal=goal,
             shifts=shifts,
             min_quality=min_quality,
             no_lesions=no_lesions,
@@ -108,6 +114,7 @@ def evaluate(
             split=split,
             by=by.value,
             subgroups=subgroup or (),
+            goals=_goals(goal or ()),
             shifts=shifts,
             keep_leaks=keep_leaks,
             gate=not no_gate,
@@ -133,10 +140,22 @@ def show_rows(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     show(table)
 
 
+def _goals(options: Sequence[str]) -> dict[str, float]:
+    goals = {}
+    for pair in (pair for option in options for pair in option.split(",")):
+        metric, _, value = pair.partition("=")
+        try:
+            goals[metric.strip()] = float(value)
+        except ValueError:
+            raise RetigradeError(
+                f"--goal cannot use '{pair}'. Give a metric and a value, as in sensitivity=0.85."
+            ) from None
+    return goals
+
+
 def _show(found: "Evaluation") -> None:
-    from retigrade.evaluation.cases import UNITS
-    from retigrade.evaluation.outcome import spelt
-    from retigrade.evaluation.scorer import titles_for
+    from retigrade.evaluation.predictions import UNITS
+    from retigrade.evaluation.scoring.definitions import titles_for
 
     counts, task, unit = found.counts, found.task, UNITS[found.by]
     rows = _sum(
@@ -144,21 +163,20 @@ def _show(found: "Evaluation") -> None:
     )
     statuses = _sum(counts, "graded", "ungradable", "not_fundus", "unreadable")
     show(plain(f"{counts['rows']} rows of labels: {rows}. Of the photographs: {statuses}."))
+    for name, text in found.participants.in_words().items():
+        show(plain(f"{name.capitalize()}: {text}."))
     show(plain(f"The labels refer {found.rules['labels']}."))
     show(plain(f"The model refers {found.rules['model']}."))
     if found.model["name"] != found.model["scored"]:
         show(plain(f"All the models decide, and {found.model['scored']} gives the labels."))
     show(plain(f"Decisions: {_sum(counts, *KINDS)}."))
-    figures = [[name, spelt(found.metrics[name])] for name in titles_for(task)]
-    if urgency := found.urgency:
-        figures += [
-            [f"urgent from grade {urgency.grade}: sensitivity", spelt(urgency.sensitivity)],
-            [f"urgent from grade {urgency.grade}: specificity", spelt(urgency.specificity)],
-        ]
+    if "urgent_sensitivity" in found.metrics:
+        show(plain(f"The labels are urgent from grade {task.urgent_from}."))
+    figures = [[name, found.metrics[name].text()] for name in titles_for(task, found.metrics)]
     show_rows([f"{counts['cases']} {unit}", f"{found.model['name']} (95% interval)"], figures)
     names = ["recall", "specificity", "auc"]
     classes = enumerate(found.scores.classes.values())
-    show_rows(["", *names], ([task.title(i), *(spelt(c[n]) for n in names)] for i, c in classes))
+    show_rows(["", *names], ([task.title(i), *(c[n].text() for n in names)] for i, c in classes))
     names = ["coverage", "sensitivity", "specificity", "referable_auc"]
     shifts = [
         (name, {f"{x:g}": own for x, own in curve.items()}) for name, curve in found.shifts.items()
@@ -167,10 +185,12 @@ def _show(found: "Evaluation") -> None:
         show_rows(
             [heading, unit, *names],
             (
-                [level, own.cases, *(spelt(own.metrics[name]) for name in names)]
+                [level, own.cases, *(own.metrics[name].text() for name in names)]
                 for level, own in parts.items()
             ),
         )
+    for metric, goal in found.goals.items():
+        show(plain(f"\n{goal.in_words(metric, unit)}"))
 
 
 def _sum(counts: Mapping[str, int], *names: str) -> str:

@@ -69,11 +69,14 @@ def _facts(folder: ModelFolder) -> dict[str, str]:
 
 def _calibrated(fit: Calibrated) -> str:
     others = f" together with {' and '.join(fit.alongside)}" if fit.alongside else ""
+    held_out = "".join(
+        f"\nheld-out {name} {with_interval(estimate)}" for name, estimate in fit.held_out.items()
+    )
     return (
         f"from {fit.parent}, on {fit.cases} cases of {fit.data} by {fit.by}, {fit.referable} "
         f"referable, for a sensitivity of {fit.sensitivity_asked:g}{others}\n"
         f"threshold {with_interval(fit.threshold)}, sensitivity {with_interval(fit.sensitivity)}, "
-        f"specificity {with_interval(fit.specificity)}"
+        f"specificity {with_interval(fit.specificity)}{held_out}"
     )
 
 

@@ -4,20 +4,28 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from retigrade.datasets import Labelling
 from retigrade.errors import RetigradeError
-from retigrade.evaluation import cautions
-from retigrade.evaluation.answers import ModelNames, load_models
-from retigrade.evaluation.bootstrap import score
-from retigrade.evaluation.cases import Cases, check_unit, gather
-from retigrade.evaluation.folder import CASES_FILE, METRICS_FILE, PREDICTIONS_FILE, write_tables
-from retigrade.evaluation.outcome import Evaluation
-from retigrade.evaluation.report import write_report
+from retigrade.evaluation.cases.inference import ModelNames, load_models
+from retigrade.evaluation.cases.study import Study, study_models, study_predictions
+from retigrade.evaluation.cases.tabulating import tabulate
+from retigrade.evaluation.cases.visits import find_cases
+from retigrade.evaluation.cohort.participants import describe_participants
+from retigrade.evaluation.cohort.reference import Design, labelling_of
+from retigrade.evaluation.cohort.subgroups import divide
+from retigrade.evaluation.predictions import Predictions
+from retigrade.evaluation.reporting import cautions
+from retigrade.evaluation.reporting.folder import (
+    CASES_FILE,
+    METRICS_FILE,
+    PREDICTIONS_FILE,
+    write_tables,
+)
+from retigrade.evaluation.reporting.outcome import Evaluation
+from retigrade.evaluation.reporting.report import write_report
 from retigrade.evaluation.scales import referral_rule
+from retigrade.evaluation.scoring.goals import check_goals, judge
+from retigrade.evaluation.scoring.scores import score
 from retigrade.evaluation.shifts import score_shifts
-from retigrade.evaluation.subgroups import divide
-from retigrade.evaluation.trials import Design, Trial, try_models, try_predictions
-from retigrade.evaluation.urgency import score_urgency
 from retigrade.grading.lists import By
 from retigrade.grading.policy import KINDS
 from retigrade.models import Kind
@@ -35,6 +43,7 @@ def evaluate(
     split: str | None = None,
     by: By = "photo",
     subgroups: Sequence[str] = (),
+    goals: Mapping[str, float] | None = None,
     shifts: bool = False,
     keep_leaks: bool = False,
     gate: bool = True,
@@ -47,68 +56,65 @@ def evaluate(
     urgent_from: int | None = None,
     reporter: Reporter | None = None,
 ) -> Evaluation:
-    """Score one `model` or several (by default `dr`), or `predictions`. `output` is a folder."""
-    recorder, folder = cautions.Recorder(reporter or LogReporter()), Path(output)
+    """Score one `model` or several (by default `dr`), or `predictions`. `output` is a folder.
+
+    `goals` are the lowest acceptable values, such as `{"sensitivity": 0.85}`.
+    """
+    recorder, folder, goals = (
+        cautions.Recorder(reporter or LogReporter()),
+        Path(output),
+        goals or {},
+    )
     path, photos = Path(labels), Path(images) if images else None
-    check_unit(by)
+    labelling = labelling_of(target, task, label_map, refer_from, urgent_from, subgroups)
+    design = Design(path, labelling, photos, split, by, keep_leaks)
+    check_goals(goals)
     for name in (METRICS_FILE, PREDICTIONS_FILE, CASES_FILE):
         check_output(folder / name, inputs=[path, Path(predictions or path)])
-    labelling = Labelling(
-        names_of(target),
-        task,
-        label_map or {},
-        refer_from,
-        subgroups=names_of(subgroups),
-        urgent_from=urgent_from,
-    )
-    design = Design(path, labelling, photos, split, by, keep_leaks)
     if predictions:
         _check_no_model_is_needed(model, shifts, min_quality)
-        trial = try_predictions(Path(predictions), design, recorder)
+        study = study_predictions(Path(predictions), design, recorder)
     else:
-        trial = try_models(load_models(model, gate, min_quality, lesions), design, recorder)
+        study = study_models(load_models(model, gate, min_quality, lesions), design, recorder)
 
-    reference, answers, scale = trial.reference, trial.answers, trial.reference.task
-    cases = gather(answers, scale, by)
-    scores = score(cases.predictions, scale)
+    reference, sample = study.reference, study.sample
+    cases = find_cases(sample)
+    table = tabulate(sample, cases)
+    scores = score(table, sample.task)
     for warning in (
-        *cautions.of_rules(scale, answers.task),
-        *cautions.of_incomplete(cases, by),
-        *cautions.of_scores(scores, scale, cases),
+        *cautions.of_rules(sample.task, sample.model_task),
+        *cautions.of_incomplete(table, by),
+        *cautions.of_oedema(sample, table),
+        *cautions.of_scores(scores, table),
     ):
         recorder.warn(warning)
-    tells_urgency = any(
-        r.urgent is not None for row in answers.found for r in row.photograph.results
-    )
+    source, members = reference.table.source, [case.found for case in cases]
     evaluation = Evaluation(
         by=by,
-        task=scale,
-        labels={"name": reference.source, "sha256": reference.sha256, "split": reference.split},
-        model=trial.origin,
-        rules={"labels": referral_rule(scale), "model": trial.rule},
-        counts=_counts(trial, cases),
+        task=sample.task,
+        labels={"name": source, "sha256": reference.sha256, "split": reference.split},
+        model=study.origin,
+        rules={"labels": referral_rule(sample.task), "model": study.rule},
+        counts=_counts(study, table),
         scores=scores,
-        urgency=score_urgency(cases, scale) if tells_urgency else None,
+        participants=describe_participants(sample.found),
+        goals={metric: judge(scores, metric, goal) for metric, goal in goals.items()},
         subgroups={
             column: {
-                level: score(cases.predictions.take(own), scale)
-                for level, own in divide(*levels, cases.members).items()
+                level: score(table.take(own), sample.task)
+                for level, own in divide(*levels, members).items()
             }
-            for column, levels in trial.levels.items()
+            for column, levels in study.levels.items()
         },
-        shifts=score_shifts(trial.graders, answers, scores, scale, by, recorder) if shifts else {},
+        shifts=score_shifts(study.graders, sample, scores, recorder) if shifts else {},
         left_out=reference.left_out
-        | {"leaked": trial.leaked, "predictions_without_label": trial.without_label},
-        seen=trial.seen,
+        | {"leaked": study.leaked, "predictions_without_label": study.without_label},
+        seen=study.seen,
         warnings=recorder.warnings,
     )
-    write_report(folder / "report.html", evaluation, answers, cases, trial.graders, photos)
-    write_tables(folder, evaluation, answers, cases)
+    write_report(folder / "report.html", evaluation, study, cases, table, photos)
+    write_tables(folder, evaluation, sample, table)
     return evaluation
-
-
-def names_of(columns: str | Sequence[str]) -> tuple[str, ...]:
-    return (columns,) if isinstance(columns, str) else tuple(columns)
 
 
 def _check_no_model_is_needed(model: ModelNames, shifts: bool, min_quality: float | None) -> None:
@@ -120,23 +126,23 @@ def _check_no_model_is_needed(model: ModelNames, shifts: bool, min_quality: floa
         )
 
 
-def _counts(trial: Trial, cases: Cases) -> dict[str, int]:
-    results, reference = trial.answers.results, trial.reference
-    apart = {"other_splits": reference.other_splits}
+def _counts(study: Study, cases: Predictions) -> dict[str, int]:
+    results, reference = [row.result for row in study.sample.found], study.reference
+    apart = {"other_splits": reference.table.other_splits}
     apart |= {reason: len(rows) for reason, rows in reference.left_out.items()}
-    apart["leaked"] = len(trial.leaked)
+    apart["leaked"] = len(study.leaked)
     counts = {"rows": len(results) + sum(apart.values()), **apart, "photographs": len(results)}
-    if trial.file:
+    if study.file:
         counts |= {
-            "predictions": len(trial.file.photographs) + trial.file.skipped,
-            "skipped": trial.file.skipped,
-            "predictions_without_label": len(trial.without_label),
+            "predictions": len(study.file.photographs) + study.file.skipped,
+            "skipped": study.file.skipped,
+            "predictions_without_label": len(study.without_label),
         }
-    tally = Counter([*(r.status for r in results), *(each.kind for each in cases.decisions)])
+    tally = Counter([*(r.status for r in results), *cases.decisions.tolist()])
     return {
         **counts,
         **{name: tally[name] for name in ("graded", "ungradable", "not_fundus", "unreadable")},
         "cases": len(cases.names),
         **{name: tally[name] for name in KINDS},
-        "groups": len(set(cases.predictions.groups.tolist())),
+        "groups": len(set(cases.groups.tolist())),
     }

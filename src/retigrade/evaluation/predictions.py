@@ -1,16 +1,26 @@
-"""A model's answers beside the truth, as arrays."""
+"""The table of predictions: what was said of each case, beside the truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from retigrade.models import UNKNOWN, Task
+from retigrade.grading import decide
+from retigrade.models import UNKNOWN, Task, Thresholds
+
+UNITS = {"photo": "photographs", "eye": "eyes", "patient": "visits"}  # the cases, for each --by
 
 
-@dataclass(frozen=True)
+def _absent() -> np.ndarray:
+    return np.empty(0)
+
+
+@dataclass(eq=False)
 class Predictions:
-    """One entry for each case. For a multilabel task, `truth` and `labels` have rows."""
+    """Each column has an entry for each case. For findings, `truth` and `labels` have rows.
+
+    The columns from `names` on may be left out.
+    """
 
     truth: np.ndarray
     labels: np.ndarray
@@ -18,13 +28,58 @@ class Predictions:
     p_refer: np.ndarray
     refer: np.ndarray  # as `counts_as_referred` says
     groups: np.ndarray  # cases of one group are resampled together
+    names: np.ndarray = field(default_factory=_absent)
+    decisions: np.ndarray = field(default_factory=_absent)  # as `grade` words them
+    urgent: np.ndarray = field(default_factory=_absent)  # 1, 0 or UNKNOWN, as are the next two
+    true_oedema: np.ndarray = field(default_factory=_absent)  # whether the risk of oedema is 2
+    oedema: np.ndarray = field(default_factory=_absent)
+    p_oedema: np.ndarray = field(default_factory=_absent)
+
+    def __post_init__(self) -> None:
+        count = len(self.truth)
+        if not len(self.names):
+            self.names = np.arange(count)
+        if not len(self.decisions):
+            self.decisions = np.where(self.refer, "refer", "no_refer")
+        for name in ("urgent", "true_oedema", "oedema", "p_oedema"):
+            if not len(getattr(self, name)):
+                setattr(self, name, np.full(count, UNKNOWN))
+
+    @classmethod
+    def from_probabilities(
+        cls,
+        probabilities: np.ndarray,
+        truth: np.ndarray,
+        groups: np.ndarray,
+        task: Task,
+        thresholds: Thresholds,
+    ) -> "Predictions":
+        """From (N, outputs) probabilities, the table that `evaluate --no-gate` makes of them."""
+        decided = decide(probabilities, task, thresholds)
+        labels, probabilities = decided.labels.astype(int), probabilities.copy()
+        if task.overall:  # the overall finding is the referral
+            overall = task.keys.index(task.overall)
+            labels[:, overall], probabilities[:, overall] = decided.refer, decided.p_refer
+        urgent = decided.urgent.astype(int)
+        return cls(
+            truth, labels, probabilities, decided.p_refer, decided.refer, groups, urgent=urgent
+        )
+
+    @classmethod
+    def concatenate(cls, tables: Sequence["Predictions"]) -> "Predictions":
+        return cls(*(np.concatenate([getattr(t, f.name) for t in tables]) for f in fields(cls)))
+
+    def take(self, index: np.ndarray) -> "Predictions":
+        return Predictions(*(getattr(self, column.name)[index] for column in fields(self)))
 
     @property
     def graded(self) -> np.ndarray:
         return ~np.isnan(self.probabilities[:, 0])
 
-    def take(self, index: np.ndarray) -> "Predictions":
-        return Predictions(*(getattr(self, field.name)[index] for field in fields(self)))
+    @property
+    def has_oedema(self) -> bool:
+        """Whether both the labels and the models tell of it."""
+        return bool((self.true_oedema != UNKNOWN).any() and (self.oedema != UNKNOWN).any())
 
     def referable(self, task: Task) -> np.ndarray:
         return referable(self.truth, task)
@@ -39,11 +94,8 @@ class Predictions:
 
     def confusion(self, task: Task) -> np.ndarray:
         """Of the graded cases. A row for each true class; for each finding TN, FP, FN and TP."""
-        truth, labels, classes = (
-            self.truth[self.graded],
-            self.labels[self.graded],
-            len(task.classes),
-        )
+        truth, labels = self.truth[self.graded], self.labels[self.graded]
+        classes = len(task.classes)
         if task.multilabel:
             return np.stack([(2 * truth + labels == cell).sum(axis=0) for cell in range(4)], axis=1)
         return np.bincount(truth * classes + labels, minlength=classes**2).reshape(classes, classes)
@@ -55,17 +107,21 @@ def referable(truth: np.ndarray, task: Task) -> np.ndarray:
         return (truth >= task.refer_from).astype(int)
     if task.overall:
         return truth[:, task.keys.index(task.overall)]
-    return np.where((truth == 1).any(axis=1), 1, truth.min(axis=1))
+    return any_of(truth, axis=1)
 
 
-def counts_as_referred(decisions: Sequence[str], graded: np.ndarray) -> np.ndarray:
+def any_of(flags: np.ndarray, axis: int = 0) -> np.ndarray:
+    """1 if any flag is 1, 0 if all are 0, and otherwise UNKNOWN."""
+    return np.where((flags == 1).any(axis=axis), 1, flags.min(axis=axis))
+
+
+def counts_as_referred(decisions: np.ndarray, graded: np.ndarray) -> np.ndarray:
     """What is not cleared, unless all that the labels tell of was graded and nothing was found.
 
     Such a case is `incomplete` for want of an eye that the study lacks. Were it counted as
     referred, a set with one eye for each patient would give any model a sensitivity of 1.
     """
-    kinds = np.array(decisions)
-    return np.where(kinds == "incomplete", ~graded, kinds != "no_refer")
+    return np.where(decisions == "incomplete", ~graded, decisions != "no_refer")
 
 
 def scored_outputs(task: Task) -> list[int]:

@@ -6,12 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from retigrade.evaluation.answers import Answers, with_results
-from retigrade.evaluation.bootstrap import Scores, score
-from retigrade.evaluation.cases import gather
+from retigrade.evaluation.cases.tabulating import tabulate
+from retigrade.evaluation.cohort.sample import Sample
+from retigrade.evaluation.scoring.scores import Scores, score
 from retigrade.grading import Grader, Pipeline
-from retigrade.grading.lists import By
-from retigrade.models import Task
 from retigrade.reporter import Reporter
 from retigrade.retina import Crop, perturb_low_frequencies
 from retigrade.retina.changes import amplify, blur, compress, repaint, vignette
@@ -51,31 +49,19 @@ SHIFTS = {
 
 
 def score_shifts(
-    graders: Sequence[Grader],
-    answers: Answers,
-    clean: Scores,
-    task: Task,
-    by: By,
-    reporter: Reporter,
+    graders: Sequence[Grader], sample: Sample, clean: Scores, reporter: Reporter
 ) -> dict[str, dict[float, Scores]]:
-    curves: dict[str, dict[float, Scores]] = {name: {} for name in SHIFTS}
-    pipeline = Pipeline(graders)
-    done, total = 0, len(answers.found) * sum(len(each.levels) - 1 for each in SHIFTS.values())
-    for name, shift in SHIFTS.items():
-        for level in shift.levels:
-            if level == shift.unchanged:
-                curves[name][level] = clean
-                continue
-            rows = []
-            for i, row in enumerate(answers.found):
-                if row.fingerprints:  # the others have no crop to change
-                    change = partial(_apply, shift, level, i)
-                    rows.append(with_results(row, pipeline.grade(row.example.path, change)))
-                else:
-                    rows.append(row)
-                reporter.progress("Grading under shifts", done := done + 1, total)
-            cases = gather(replace(answers, found=rows), task, by)
-            curves[name][level] = score(cases.predictions, task)
+    curves = {name: dict.fromkeys(shift.levels, clean) for name, shift in SHIFTS.items()}
+    passes = [(name, x) for name, own in curves.items() for x in own if x != SHIFTS[name].unchanged]
+    pipeline, count = Pipeline(graders), len(sample.found)
+    for done, (name, level) in enumerate(passes):
+        rows = list(sample.found)
+        for i, row in enumerate(sample.found):
+            if row.fingerprints:  # the others have no crop to change
+                change = partial(_apply, SHIFTS[name], level, i)
+                rows[i] = row.with_results(pipeline.grade(row.example.path, change))
+            reporter.progress("Grading under shifts", done * count + i + 1, len(passes) * count)
+        curves[name][level] = score(tabulate(replace(sample, found=rows)), sample.task)
     return curves
 
 

@@ -13,7 +13,7 @@ from pydantic import (
 from retigrade.models.record import Record
 from retigrade.models.task import Task
 
-FORMAT_VERSION = 2  # version 1 with `reweightings`, `alongside` and `not_assessed`
+FORMAT_VERSION = 2  # version 1 with `reweightings`, `alongside`, `held_out` and `not_assessed`
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -66,6 +66,15 @@ class Estimate(Record):
     low: float | None = None
     high: float | None = None
 
+    def text(self, sign: str = "", between: str = " to ") -> str:
+        """`0.912 (0.887 to 0.934)`, or `undefined`. A `sign` of + is for differences."""
+        if self.value is None:
+            return "undefined"
+        if self.low is None or self.high is None:
+            return f"{self.value:{sign}z.3f}"
+        value, low, high = (f"{x:{sign}z.3f}" for x in (self.value, self.low, self.high))
+        return f"{value} ({low}{between}{high})"
+
 
 class Figures(Record):
     """What a model scored on one split of one source, or of all of them (`source` is None)."""
@@ -89,7 +98,7 @@ class Source(Record):
 
 
 class Calibrated(Record):
-    """What `calibrate` fitted a model to. Its figures are of those same photographs."""
+    """What `calibrate` fitted a model to. Only `held_out` is of cases that a fit has not seen."""
 
     parent: str  # as in the `model` column
     alongside: tuple[str, ...] = ()  # the models whose referrals counted towards the sensitivity
@@ -105,6 +114,7 @@ class Calibrated(Record):
     threshold: Estimate
     sensitivity: Estimate
     specificity: Estimate
+    held_out: dict[str, Estimate] = Field(default_factory=dict)  # cross-validated, by metric
 
 
 class Provenance(Record):

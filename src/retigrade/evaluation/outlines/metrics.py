@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from retigrade.evaluation.bootstrap import metric_interval, resamples, share
 from retigrade.evaluation.outlines.observing import Observation
 from retigrade.evaluation.outlines.precision_recall import LEVELS, area_under_curve
-from retigrade.evaluation.weighted import auc
+from retigrade.evaluation.scoring.intervals import metric_interval, proportion, resamples
+from retigrade.evaluation.scoring.statistics import auc
 from retigrade.grading.anatomy import DISCS_TO_FOVEA, USUAL_DISC
 from retigrade.grading.outlines import Signs, signs_of
 from retigrade.models import Estimate
@@ -28,7 +28,7 @@ def measure(
         patients = groups[sources == source]
         figures = [
             *_areas(own, patients, counting),
-            *(_share(name, hits, patients) for name, hits in _hits(own, signs)),
+            *(_proportion(name, hits, patients) for name, hits in _hits(own, signs)),
             *_oedema_auc(own, signs, patients),
         ]
         measures += [
@@ -60,7 +60,7 @@ def _areas(own: Sequence[Observation], groups: np.ndarray, counting: Counting) -
 def _hits(
     own: Sequence[Observation], signs: Sequence[Signs]
 ) -> Iterator[tuple[str, list[bool | None]]]:
-    """For each share, whether each photograph is a hit, or None if it has no part in it."""
+    """For each proportion, whether each photograph is a hit, or None if it has no part in it."""
     pairs = list(zip(own, signs, strict=True))
     healthy = [set(each.has) == {False} and each.outlines is not None for each in own]
     yield (
@@ -87,9 +87,9 @@ def _hits(
     yield "side_wrong", [seen not in (eye, None) if eye else None for eye, seen in sides]
 
 
-def _share(name: str, hits: Sequence[bool | None], groups: np.ndarray) -> _Figure:
+def _proportion(name: str, hits: Sequence[bool | None], groups: np.ndarray) -> _Figure:
     among = np.array([hit is not None for hit in hits])
-    return name, int(among.sum()), share(np.array(list(map(bool, hits))), among, groups)
+    return name, int(among.sum()), proportion(np.array(list(map(bool, hits))), among, groups)
 
 
 def _is_near(observation: Observation, landmark: int) -> bool | None:

@@ -1,0 +1,1 @@
+"""The labelled photographs of a study: who is in it, and which rows are left out."""

@@ -1,0 +1,1 @@
+"""Set the folders of evaluations and training runs side by side."""

@@ -1,0 +1,1 @@
+"""Predictions as files: those that retigrade writes, and those of any other tool."""

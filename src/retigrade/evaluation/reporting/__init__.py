@@ -1,0 +1,1 @@
+"""What an evaluation tells its reader: the warnings, the tables and the report."""

@@ -1,0 +1,1 @@
+"""From a table of predictions to its metrics and their intervals."""
