@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from retigrade.errors import RetigradeError, listing, suggestion
-from retigrade.evaluation.scorer import TITLES, Key
+from retigrade.evaluation.scoring.definitions import TITLES, Key
 from retigrade.evaluation.shifts import SHIFTS
 from retigrade.models import Record, explain
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from retigrade.evaluation import Predictions
-from retigrade.evaluation.bootstrap import Bootstrap, interval, metric_interval
-from retigrade.evaluation.scorer import Key
+from retigrade.evaluation import Predictions, Scores, score
+from retigrade.evaluation.scoring.definitions import Key
+from retigrade.evaluation.scoring.intervals import interval, metric_interval
 from retigrade.models import Estimate, Task
 from retigrade.training.samples import Sample, true_labels
 
@@ -16,7 +16,7 @@ HOLDS, FAILS, UNCLEAR = "holds", "does not hold", "cannot be told"
 _ERRORS = ("mae", "off_by_two", "ece", "brier", "referable_ece", "referable_brier")
 
 
-def resample(logits: np.ndarray, samples: Sequence[Sample], task: Task) -> Bootstrap:
+def resample(logits: np.ndarray, samples: Sequence[Sample], task: Task) -> Scores:
     """Scored as the papers do: by the likeliest class of the softmax, with no calibration.
 
     A model's own calibration was fitted to `val`, which may be the split that is reported.
@@ -25,7 +25,7 @@ def resample(logits: np.ndarray, samples: Sequence[Sample], task: Task) -> Boots
     labels, cut = probabilities.argmax(axis=1), task.refer_from or 0
     groups = np.array([sample.group for sample in samples])
     p_refer = probabilities[:, cut:].sum(axis=1)
-    return Bootstrap(
+    return score(
         Predictions(true_labels(samples), labels, probabilities, p_refer, labels >= cut, groups),
         task,
     )
@@ -35,7 +35,7 @@ def resample(logits: np.ndarray, samples: Sequence[Sample], task: Task) -> Boots
 class Pooled:
     """One metric of one row: the mean over its seeds, and within each over a condition's levels."""
 
-    seeds: Sequence[Sequence[Bootstrap]]
+    seeds: Sequence[Sequence[Scores]]
     key: Key
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from math import isnan
 
-from retigrade.evaluation.folder import write_json
+from retigrade.evaluation.reporting.folder import write_json
 from retigrade.files import replacing
 from retigrade.models import Estimate
 from retigrade.tables import write_table

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from retigrade.evaluation.bootstrap import Bootstrap
+from retigrade.evaluation import Scores
 from retigrade.models import Estimate
 from retigrade.training.experiments.answers import Answers
 from retigrade.training.experiments.definition import CLEAN, METRICS, Claim
@@ -19,7 +19,7 @@ NOT_RUN = "not run"
 class Finished:
     run: Run
     answers: Answers
-    conditions: Mapping[str, Sequence[Bootstrap]]  # with one for each level that it covers
+    conditions: Mapping[str, Sequence[Scores]]  # with one for each level that it covers
 
 
 @dataclass(frozen=True)

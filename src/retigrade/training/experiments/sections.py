@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 
-from retigrade.evaluation.bootstrap import RESAMPLES
-from retigrade.evaluation.outcome import spelt
+from retigrade.evaluation.scoring.intervals import RESAMPLES
 from retigrade.training.experiments.definition import CLEAN, Cost
 from retigrade.training.experiments.planning import Plan
 from retigrade.training.experiments.results import NOT_RUN, Finding, Line
@@ -96,7 +95,7 @@ def _figures(plan: Plan, dataset: str, condition: str, lines: Sequence[Line]) ->
         cells = [line.entry.row.title + _marks(plan, line)]
         for metric in metrics:
             if line.seeds:
-                cells.append(spelt(line.pooled(condition, metric).estimate()))
+                cells.append(line.pooled(condition, metric).estimate().text())
             else:
                 cells.append(line.status if metric == metrics[0] else "")
             if metric in quoted:
@@ -155,7 +154,7 @@ def _claims(plan: Plan, findings: Sequence[Finding]) -> Section:
             plan.draws[each.line.entry.dataset].table.source
             + f", {each.condition}" * bool(plan.experiment.conditions),
             each.metric,
-            spelt(each.change, "+"),
+            each.change.text("+"),
             "" if each.paper is None else f"{each.paper:+.3f}",
             each.verdict,
         ]
