@@ -33,7 +33,7 @@ def test_oedema_is_scored_where_both_tables_tell_of_it(study, scored, by, size):
     p[5] = 0  # its macula is out of view
     labels = [row | {"Risk of macular edema": r} for row, r in zip(s.labels, risk, strict=True)]
     rows = [
-        row | ({"oedema": 2 * int(own >= 0.5), "p_oedema": own} if own else {})
+        row | ({"oedema": 2 * int(own >= 0.5), "P_Oedema": own} if own else {})
         for row, own in zip(s.rows, p.tolist(), strict=True)
     ]
     for row in labels[:2]:

@@ -168,8 +168,8 @@ def _columns(path: Path, header: Sequence[str]) -> tuple[dict[str, int], dict[st
     # Beside a lesion model's columns or numbered grades, oedema is a sign and not a class.
     if "eye_seen" not in places and "0" not in chances:
         places.pop("oedema", None)
-    elif "oedema" in chances:
-        places["p_oedema"] = chances.pop("oedema")
+    elif sign := next((key for key in chances if key.casefold() == "oedema"), None):
+        places["p_oedema"] = chances.pop(sign)
     for role in ("image", "status", "label", "decision"):
         if role not in places:
             raise missing_column(path, header, ["path" if role == "image" else role], _NEEDED)
