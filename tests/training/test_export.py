@@ -14,12 +14,12 @@ from retigrade.files import sha256
 from retigrade.models import RETINOPATHY, Preprocessing, open_model
 from retigrade.nn import recorded_groups
 from retigrade.nn.readout import Readout
+from retigrade.nn.weights import load_weights
 from retigrade.retina import Crop, crop_retina, network_image, network_priors, read_crop
 from retigrade.training import Recipe
 from retigrade.training.export import check_export, export
 from retigrade.training.inheritance import inherit
 from retigrade.training.start import start_network
-from retigrade.training.weights import load_weights
 
 ONE_BLOCK = {"depths": (1,), "heads": (2,), "kernel_widths": (8,), "expansions": (1,)}
 AT_40_PX = Preprocessing(
@@ -49,7 +49,7 @@ def test_a_16_bit_graph_gives_its_weights_back_and_the_check_notices_a_change(ru
     assert sum(len(tensor.raw_data) for tensor in stored) < 2.1 * parameters
     load_weights(restored, with_checksum_of(folder, "model.onnx"))
     torch.testing.assert_close(restored.state_dict(), readout.network.state_dict(), atol=0, rtol=0)
-    outputs = runtime.run(crops)
+    outputs = runtime.run(crops, evidence=True)
     np.testing.assert_allclose(outputs.class_map.mean(axis=(2, 3)), outputs.logits, atol=1e-5)
 
     # The exported backward pass, against autograd's.

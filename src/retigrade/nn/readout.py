@@ -4,7 +4,6 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from retigrade.nn.pytsord.evidence import Evidence
 from retigrade.nn.pytsord.model import PytSord
 from retigrade.nn.pytsord.tokens import BackboneStem
 from retigrade.nn.satformer.plugin import added_modules
@@ -72,22 +71,3 @@ class Readout(nn.Module):
             alone = features.reshape(-1, 1, 1, channels)
         logits = self.network.forward_head(alone)
         return logits.reshape(-1, height, width, logits.shape[-1]).permute(0, 3, 1, 2)
-
-
-class ReadoutWithEvidence(Readout):
-    """PyT-SORD++ with a fourth output, (1, 1, h, w): the evidence in a batch's first photograph.
-
-    For a batch of any size, the export would take several times as long.
-    """
-
-    def __init__(self, network: PytSord, healthy: int, image: Tensor, priors: Tensor) -> None:
-        super().__init__(network)
-        micro = network.micro_tokens(image[:1], priors[:1])
-        self._evidence = Evidence(network, healthy, micro, priors[:1])
-
-    def forward(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, ...]:
-        assert priors is not None
-        micro = self.network.micro_tokens(image, priors)
-        features = self.network.relate(micro, priors)
-        evidence = self._evidence(micro[:1], priors[:1])
-        return *self._heads(features), self._class_map(features), evidence

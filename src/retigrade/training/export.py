@@ -14,8 +14,9 @@ from retigrade.errors import RetigradeError
 from retigrade.grading import EXPLAIN, Outputs, Runtime
 from retigrade.models import Preprocessing, Task
 from retigrade.nn import recorded_groups
+from retigrade.nn.pytsord.evidence import ReadoutWithEvidence
 from retigrade.nn.pytsord.spots import SpotStem
-from retigrade.nn.readout import Readout, ReadoutWithEvidence
+from retigrade.nn.readout import Readout
 from retigrade.retina import Crop, network_image, network_priors
 from retigrade.training.fit import hushed
 from retigrade.training.graph_edits import name_cast_types, put_behind_switch, store_at_16_bits
@@ -121,7 +122,8 @@ def check_export(
             eager = readout(*inputs)
         stems = (part for part in readout.modules() if isinstance(part, SpotStem))
         margins = [*groups, *(stem.margins(*inputs) for stem in stems)]
-        for name, expected, found in zip(Outputs._fields, eager, runtime.run(chosen), strict=False):
+        exported = runtime.run(chosen, evidence=True)
+        for name, expected, found in zip(Outputs._fields, eager, exported, strict=False):
             errors = np.abs(expected.numpy() - found).reshape(len(expected), -1).max(axis=1)
             scale = max(1.0, expected.abs().max().item())
             for row in np.flatnonzero(~(errors <= _TOLERANCE * scale)):

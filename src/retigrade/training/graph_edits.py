@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from retigrade.training.weights import GRAPH_PREFIX
+from retigrade.nn.weights import GRAPH_PREFIX
 
 
 def name_cast_types(graph: onnx.GraphProto) -> None:

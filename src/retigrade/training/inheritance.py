@@ -9,10 +9,10 @@ from torch import nn
 from retigrade.errors import RetigradeError
 from retigrade.models import ModelFolder, Network, Task
 from retigrade.nn.satformer.plugin import load_host
+from retigrade.nn.weights import load_weights
 from retigrade.tables import header_key
 from retigrade.training.design import build
 from retigrade.training.recipe import PLAIN_STEM, Recipe
-from retigrade.training.weights import load_weights
 
 
 def inherit(recipe: Recipe, init: ModelFolder) -> Recipe:

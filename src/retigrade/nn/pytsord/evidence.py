@@ -17,6 +17,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from retigrade.nn.pytsord.model import PytSord
 from retigrade.nn.pytsord.spots import SpotStem
+from retigrade.nn.readout import Readout
 
 
 class _AfterStem(nn.Module):
@@ -63,6 +64,25 @@ class Evidence:
 
     def __call__(self, micro: Tensor, priors: Tensor) -> Tensor:
         return self._graph(self._weights(), micro, priors)
+
+
+class ReadoutWithEvidence(Readout):
+    """PyT-SORD++ with a fourth output, (1, 1, h, w): the evidence in a batch's first photograph.
+
+    For a batch of any size, the export would take several times as long.
+    """
+
+    def __init__(self, network: PytSord, healthy: int, image: Tensor, priors: Tensor) -> None:
+        super().__init__(network)
+        micro = network.micro_tokens(image[:1], priors[:1])
+        self._evidence = Evidence(network, healthy, micro, priors[:1])
+
+    def forward(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, ...]:
+        assert priors is not None
+        micro = self.network.micro_tokens(image, priors)
+        features = self.network.relate(micro, priors)
+        evidence = self._evidence(micro[:1], priors[:1])
+        return *self._heads(features), self._class_map(features), evidence
 
 
 def _decompositions() -> dict[Any, Any]:

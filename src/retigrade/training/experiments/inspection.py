@@ -9,10 +9,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from retigrade.models import ModelFolder
 from retigrade.nn import PytSord, grad_cam
+from retigrade.nn.weights import load_weights
 from retigrade.retina import Crop, network_image, network_priors
 from retigrade.training.design import build
 from retigrade.training.experiments.definition import Cost
-from retigrade.training.weights import load_weights
 
 
 def inspect(model: ModelFolder, crops: Sequence[Crop]) -> tuple[np.ndarray, Cost]:

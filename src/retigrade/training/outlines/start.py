@@ -10,8 +10,8 @@ from retigrade.models.lesions import LANDMARKS_FILE
 from retigrade.nn.backbones import weights_origin
 from retigrade.nn.landmarks import LANDMARK_ENCODER, LandmarkNetwork
 from retigrade.nn.lesions import LESION_ENCODER, LesionNetwork
+from retigrade.nn.weights import load_graph_weights
 from retigrade.training.outlines.recipe import OutlineRecipe
-from retigrade.training.weights import load_graph_weights
 
 
 @dataclass(frozen=True)
