@@ -2,6 +2,7 @@
 
 from retigrade.nn.class_activation import grad_cam
 from retigrade.nn.gate import QualityGate
+from retigrade.nn.loading import load
 from retigrade.nn.pytsord.model import PytSord
 from retigrade.nn.satformer.attention import recorded_groups
 from retigrade.nn.satformer.donor import load_donor
@@ -13,6 +14,7 @@ __all__ = [
     "QualityGate",
     "SatFormer",
     "grad_cam",
+    "load",
     "load_donor",
     "plug_in",
     "recorded_groups",

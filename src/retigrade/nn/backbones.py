@@ -3,43 +3,23 @@
 from typing import Any
 
 import timm
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models import get_pretrained_cfg, is_model, split_model_name_tag
 from timm.models.efficientnet import EfficientNetFeatures
 from timm.models.mobilenetv3 import MobileNetV3Features
 from torch import Tensor, nn
 
 from retigrade.nn import dinov2
+from retigrade.nn.registry import REGISTERED
 
 
 def create_timm_model(name: str, pretrained: bool, img_size: int, **options: Any) -> nn.Module:
     """`timm.create_model`, with `img_size` passed to the models that are built for one size."""
     config = get_pretrained_cfg(name) if is_model(name) else None
-    if config is not None and config.fixed_input_size:
+    if name in REGISTERED or (config is not None and config.fixed_input_size):
         options["img_size"] = img_size
     if pretrained and (repository := dinov2.repository(name)):
         options["pretrained_cfg_overlay"] = {"state_dict": dinov2.download(repository)}
     return timm.create_model(name, pretrained=pretrained, **options)
-
-
-def own_options(options: dict[str, Any]) -> dict[str, Any]:
-    """What `timm.create_model` passes to one of this package's networks, less what is for a hub."""
-    for_hub = ("pretrained_cfg", "pretrained_cfg_overlay", "cache_dir")
-    return {key: value for key, value in options.items() if key not in for_hub}
-
-
-def describe_for_timm(
-    network: Any, name: str, input_size: tuple[int, int, int], stem: dict[str, Any] | None = None
-) -> None:
-    """Give a network the `pretrained_cfg` that timm's tools read, with its `stem`'s statistics."""
-    network.pretrained_cfg = network.default_cfg = {
-        "architecture": name,
-        "input_size": input_size,
-        "mean": stem["mean"] if stem else IMAGENET_DEFAULT_MEAN,
-        "std": stem["std"] if stem else IMAGENET_DEFAULT_STD,
-        "num_classes": network.num_classes,
-        "classifier": "head",
-    }
 
 
 def weights_origin(name: str) -> str:
@@ -83,8 +63,18 @@ class Backbone(nn.Module):
             features.blocks = features.blocks[: features.feature_info.info[depth - 1]["stage"]]
         self.features = features
         self.channels: int = features.feature_info.channels()[0]
+        self.stride: int = strides[depth - 1]
         self.pretrained_cfg: dict[str, Any] = features.pretrained_cfg
         self.channels_last = getattr(features, "output_fmt", None) == "NHWC"
+
+    def set_grad_checkpointing(self, enable: bool = True) -> None:
+        # timm wraps a transformer whole, and takes a convolutional network apart.
+        getattr(self.features, "model", self.features).set_grad_checkpointing(enable)
+
+    def no_weight_decay(self) -> set[str]:
+        model: Any = getattr(self.features, "model", None)
+        names = model.no_weight_decay() if hasattr(model, "no_weight_decay") else ()
+        return {f"features.model.{name}" for name in names}
 
     def forward(self, image: Tensor) -> Tensor:
         (features,) = self.features(image)

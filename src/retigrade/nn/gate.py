@@ -7,11 +7,11 @@ and those are what tell a picture of an unforeseen kind from a retina.
 from typing import Any
 
 import torch
-from timm.models import register_model
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from retigrade.nn.backbones import create_timm_model, describe_for_timm, own_options
+from retigrade.nn.backbones import create_timm_model
+from retigrade.nn.registry import describe_for_timm, register_network
 
 STEM = "resnet18"
 _KINDS = 2  # the outputs for pictures that are no standard photograph
@@ -118,6 +118,6 @@ class QualityGate(nn.Module):
         return self.forward_head(self.forward_features(image))
 
 
-@register_model
+@register_network
 def quality_gate(pretrained: bool = False, **options: Any) -> QualityGate:
-    return QualityGate(pretrained=pretrained, **own_options(options))
+    return QualityGate(pretrained=pretrained, **options)

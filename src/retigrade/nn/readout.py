@@ -1,12 +1,12 @@
-"""One interface over PyT-SORD++ and every timm classifier, for training and for export."""
+"""One interface over every network with timm's methods, for training and for export.
+
+Beside those, a network may set `takes_priors`. Any of its modules may have `added_modules()`, which
+gives the parts that pretraining does not fill.
+"""
 
 from typing import Any
 
 from torch import Tensor, nn
-
-from retigrade.nn.pytsord.model import PytSord
-from retigrade.nn.pytsord.tokens import BackboneStem
-from retigrade.nn.satformer.plugin import added_modules
 
 
 class Readout(nn.Module):
@@ -15,20 +15,21 @@ class Readout(nn.Module):
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network: Any = network
-        self.takes_priors = isinstance(network, PytSord)
+        self.takes_priors: bool = getattr(network, "takes_priors", False)
 
     def backbone_layers(self) -> list[nn.Module]:
         """The modules with weights of their own that pretraining fills, first to last."""
-        if isinstance(self.network, PytSord):
-            stem = self.network.stem
-            modules = list(stem.backbone.modules()) if isinstance(stem, BackboneStem) else []
-        else:
-            classifier = self.network.get_classifier()
-            heads = classifier if isinstance(classifier, tuple) else (classifier,)
-            new = {module for head in heads for module in head.modules()}
-            new |= added_modules(self.network)
-            modules = [module for module in self.network.modules() if module not in new]
-        return [module for module in modules if list(module.parameters(recurse=False))]
+        classifier = self.network.get_classifier()
+        added = list(classifier) if isinstance(classifier, tuple) else [classifier]
+        for module in self.network.modules():
+            if hasattr(module, "added_modules"):
+                added += module.added_modules()
+        new = {module for part in added for module in part.modules()}
+        return [
+            module
+            for module in self.network.modules()
+            if module not in new and list(module.parameters(recurse=False))
+        ]
 
     def classify(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Logits (B, classes) and embedding (B, d)."""

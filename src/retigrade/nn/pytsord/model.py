@@ -6,16 +6,23 @@
 docs/pytsord.md lists how each gap in the paper is read.
 """
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
-from timm.models import register_model
+from timm.models import checkpoint
+from timm.models._features import feature_take_indices
 from torch import Tensor, nn
 
-from retigrade.nn.backbones import Backbone, describe_for_timm, own_options
+from retigrade.nn.backbones import Backbone
 from retigrade.nn.pytsord import tokens
 from retigrade.nn.pytsord.attention import AnatomicalBias, Anatomy, CrossAttention, neighbourhood
 from retigrade.nn.pytsord.fusion import Fusion
 from retigrade.nn.pytsord.spots import SpotStem
+from retigrade.nn.registry import describe_for_timm, register_network
+
+# How timm's families name a numbered part of a backbone, up to its number.
+_BACKBONE_PART = r"stem\.backbone\.features\.(?:model\.)?(?:blocks|stages|layers?|features)[._]?"
 
 
 class Block(nn.Module):
@@ -67,6 +74,8 @@ class PytSord(nn.Module):
     the gates are 1 and the vessel bias is 0.
     """
 
+    takes_priors = True
+
     def __init__(
         self,
         num_classes: int = 5,
@@ -104,7 +113,7 @@ class PytSord(nn.Module):
         if not 0 < patch_share <= 1 or (patch_share < 1 and stem is None):
             raise ValueError("needs 0 < patch_share <= 1, and below 1 a plain ViT as the stem")
         self.gate_floor = gate_floor if gating else None
-        stem_config = None
+        stem_config, stride = None, patch_size
         self.stem: nn.Module
         if stem is None:
             self.stem = tokens.PlainStem(in_chans, width, patch_size)
@@ -114,7 +123,7 @@ class PytSord(nn.Module):
                 self.stem = SpotStem(backbone, width, patch_share)
             else:
                 self.stem = tokens.BackboneStem(backbone, width)
-            stem_config = backbone.pretrained_cfg
+            stem_config, stride = backbone.pretrained_cfg, backbone.stride
 
         self.merge = tokens.PatchMerging(width)
         self.blocks = nn.ModuleList(
@@ -129,6 +138,11 @@ class PytSord(nn.Module):
             )
             for _ in range(depth)
         )
+        self.feature_info = [
+            {"module": name, "num_chs": width, "reduction": stride}
+            for name in ("stem", *(f"blocks.{i}" for i in range(depth)))
+        ]
+        self.grad_checkpointing = False
         self.num_features = width
         self.head_hidden_size = bottleneck or width
         # Linear, so that the head applied to each token is still an exact class map.
@@ -136,6 +150,29 @@ class PytSord(nn.Module):
         self.head_drop = nn.Dropout(drop_rate)
         self.reset_classifier(num_classes)
         describe_for_timm(self, "pytsord", (in_chans, img_size, img_size), stem_config)
+
+    def group_matcher(self, coarse: bool = False) -> dict[str, Any]:
+        return {
+            "stem": rf"^(?!{_BACKBONE_PART}\d)stem\.backbone\.",
+            "backbone": rf"^{_BACKBONE_PART}(\d+)",
+            "tokens": r"^(?:stem|merge)\.",
+            "blocks": r"^blocks\.(\d+)",
+        }
+
+    def no_weight_decay(self) -> set[str]:
+        if not isinstance(self.stem, tokens.BackboneStem):
+            return set()
+        return {f"stem.backbone.{name}" for name in self.stem.backbone.no_weight_decay()}
+
+    def added_modules(self) -> list[nn.Module]:
+        """All but the backbone."""
+        in_stem = [part for part in self.stem.children() if not isinstance(part, Backbone)]
+        return [*in_stem, self.merge, self.blocks, self.bottleneck]
+
+    def set_grad_checkpointing(self, enable: bool = True) -> None:
+        self.grad_checkpointing = enable
+        if isinstance(self.stem, tokens.BackboneStem):
+            self.stem.backbone.set_grad_checkpointing(enable)
 
     def get_classifier(self) -> nn.Module:
         return self.head
@@ -151,12 +188,50 @@ class PytSord(nn.Module):
         """Z of Eq. 10, as (B, d, h, w)."""
         return self.relate(self.micro_tokens(x, priors), priors)
 
+    def forward_intermediates(
+        self,
+        x: Tensor,
+        indices: int | list[int] | None = None,
+        norm: bool = False,
+        stop_early: bool = False,
+        output_fmt: str = "NCHW",
+        intermediates_only: bool = False,
+        priors: Tensor | None = None,
+    ) -> list[Tensor] | tuple[Tensor, list[Tensor]]:
+        """Z, and the micro tokens at `indices`: 0 is the stem, and the blocks follow.
+
+        There is no final norm, so `norm` changes nothing.
+        """
+        if output_fmt != "NCHW":
+            raise ValueError("output_fmt must be 'NCHW'")
+        taken, deepest = feature_take_indices(1 + len(self.blocks), indices)
+        computed = self._levels(self.micro_tokens(x, priors), priors)
+        levels = list(islice(computed, deepest + 1 if stop_early else None))
+        intermediates = [level for i, level in enumerate(levels) if i in taken]
+        return intermediates if intermediates_only else (levels[-1], intermediates)
+
+    def prune_intermediate_layers(
+        self, indices: int | list[int] = 1, prune_norm: bool = False, prune_head: bool = True
+    ) -> list[int]:
+        taken, deepest = feature_take_indices(1 + len(self.blocks), indices)
+        del self.blocks[deepest:]
+        if prune_head:
+            self.bottleneck, self.head_hidden_size = nn.Identity(), self.num_features
+            self.reset_classifier(0)
+        return taken
+
     def micro_tokens(self, x: Tensor, priors: Tensor | None) -> Tensor:
         """Eq. 1, as (B, d, h, w)."""
         return self.stem(x, priors) if isinstance(self.stem, SpotStem) else self.stem(x)
 
     def relate(self, micro: Tensor, priors: Tensor | None) -> Tensor:
         """Eqs. 2-10: from the stem's micro tokens to Z."""
+        *_, fused = self._levels(micro, priors)
+        return fused
+
+    def _levels(self, micro: Tensor, priors: Tensor | None) -> Iterator[Tensor]:
+        """The stem's micro tokens, and then those that each block makes of them."""
+        yield micro
         macro = self.merge(micro)
         height, width = micro.shape[-2:]
         position = tokens.coordinates(height, width, micro.device)
@@ -170,8 +245,11 @@ class PytSord(nn.Module):
         fine = _anatomy(position, vessels)
         coarse = _anatomy(tokens.macro_means(position), macro_vessels)
         for block in self.blocks:
-            micro, macro = block(micro, macro, fine, coarse)
-        return micro
+            if self.grad_checkpointing:
+                micro, macro = checkpoint(block, micro, macro, fine, coarse)
+            else:
+                micro, macro = block(micro, macro, fine, coarse)
+            yield micro
 
     def forward_head(self, x: Tensor, pre_logits: bool = False) -> Tensor:
         """Eq. 11: the logits, or with `pre_logits` the embedding h(I)."""
@@ -182,7 +260,7 @@ class PytSord(nn.Module):
         return self.forward_head(self.forward_features(x, priors))
 
 
-@register_model
+@register_network
 def pytsord(pretrained: bool = False, **options: Any) -> PytSord:
     """`pretrained` loads the stem's weights. The bundled `dr` is a model folder, not a timm tag."""
-    return PytSord(pretrained=pretrained, **own_options(options))
+    return PytSord(pretrained=pretrained, **options)

@@ -7,7 +7,7 @@ straight vessel. Leaving those out more than pays for itself, as attention costs
 from typing import Any
 
 import torch
-from timm.models import VisionTransformer
+from timm.models import VisionTransformer, checkpoint_seq
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -79,8 +79,9 @@ class SpotStem(BackboneStem):
         sequence = vit.norm_pre(vit._pos_embed(vit.patch_embed(image)))
         prefix, patches = sequence.split([vit.num_prefix_tokens, height * width], dim=1)
         patches = patches.gather(1, chosen.expand(-1, -1, patches.shape[2]))
-        read = vit.blocks(torch.cat([prefix, patches], dim=1))[:, vit.num_prefix_tokens :]
-        read = self.project(self.norm(read))
+        read = torch.cat([prefix, patches], dim=1)
+        read = checkpoint_seq(vit.blocks, read) if vit.grad_checkpointing else vit.blocks(read)
+        read = self.project(self.norm(read[:, vit.num_prefix_tokens :]))
 
         filler = read.mean(dim=1, keepdim=True).expand(-1, height * width, -1)
         micro = filler.scatter(1, chosen.expand(-1, -1, read.shape[2]), read)

@@ -53,8 +53,9 @@ def load_donor(network: nn.Module, donor: nn.Module) -> DonorReport:
         _copy(block.attn.proj, given.attn.proj, _layer_scale(given, "ls1"))
         block.attn.copy_self_to_cross()
         heads = getattr(given.attn, "num_heads", block.attn.heads)
-        regrouped = f", its {heads} heads as {block.attn.heads}" * (heads != block.attn.heads)
-        loaded[f"{name}.attn"] = f"{origin}.attn{regrouped}"
+        loaded[f"{name}.attn"] = f"{origin}.attn"
+        if heads != block.attn.heads:
+            loaded[f"{name}.attn"] += f", its {heads} heads as {block.attn.heads}"
         ours, theirs = block.mlp.fc1.out_features, given.mlp.fc1.out_features
         if ours != theirs:
             skipped[f"{name}.mlp"] = f"its mlp_ratio is {ours / width:g}, not {theirs / width:g}"

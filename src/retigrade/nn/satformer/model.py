@@ -10,10 +10,12 @@ from typing import Any
 
 import torch
 from timm.layers import DropPath, Mlp
-from timm.models import register_model
+from timm.models import checkpoint
+from timm.models._features import feature_take_indices
 from torch import Tensor, nn
 
-from retigrade.nn.backbones import create_timm_model, describe_for_timm, own_options
+from retigrade.nn.backbones import create_timm_model
+from retigrade.nn.registry import describe_for_timm, register_network
 from retigrade.nn.satformer.attention import AbnormalityAwareAttention
 from retigrade.nn.satformer.donor import DonorReport, load_donor
 from retigrade.nn.satformer.rivals import swap_attention, swap_perception
@@ -45,11 +47,15 @@ class Stage(nn.Module):
         # A convolution's zero padding tells each token where it lies, at any input size.
         self.position = nn.Conv2d(width, width, 3, padding=1, groups=width)
         self.blocks = nn.Sequential(*blocks)
+        self.grad_checkpointing = False
 
     def forward(self, x: Tensor) -> Tensor:
-        grid = self.sem(x)
+        grid = checkpoint(self.sem, x) if self.grad_checkpointing else self.sem(x)
         grid = grid + self.position(grid.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        return self.blocks(grid.flatten(1, 2)).reshape(grid.shape).permute(0, 3, 1, 2)
+        tokens = grid.flatten(1, 2)
+        for block in self.blocks:
+            tokens = checkpoint(block, tokens) if self.grad_checkpointing else block(tokens)
+        return tokens.reshape(grid.shape).permute(0, 3, 1, 2)
 
 
 class SatFormer(nn.Module):
@@ -99,8 +105,12 @@ class SatFormer(nn.Module):
             stages.append(Stage(sem, wide, blocks))
             channels = wide
         self.stages = nn.Sequential(*stages)
+        self.feature_info = [
+            {"module": f"stages.{i}", "num_chs": width * 2**i, "reduction": 4 * 2**i}
+            for i in range(len(stages))
+        ]
         self.num_features = self.head_hidden_size = channels
-        self.norm = nn.LayerNorm(channels)
+        self.norm: nn.Module = nn.LayerNorm(channels)
         self.head_drop = nn.Dropout(drop_rate)
         self.reset_classifier(num_classes, global_pool)
         for layer in self.modules():
@@ -119,6 +129,22 @@ class SatFormer(nn.Module):
         if rival_attention:
             swap_attention(stages, rival_attention, img_size)
 
+    def group_matcher(self, coarse: bool = False) -> dict[str, Any]:
+        by_block = [
+            (r"^stages\.(\d+)\.(?:sem|position)", (-1,)),
+            (r"^stages\.(\d+)\.blocks\.(\d+)", None),
+        ]
+        blocks = [(r"^stages\.(\d+)", None)] if coarse else by_block
+        return {"stem": r"^stages\.0\.(?:sem|position)", "blocks": [*blocks, (r"^norm", (99999,))]}
+
+    def no_weight_decay(self) -> set[str]:
+        return set()
+
+    def set_grad_checkpointing(self, enable: bool = True) -> None:
+        stage: Any
+        for stage in self.stages:
+            stage.grad_checkpointing = enable
+
     def get_classifier(self) -> nn.Module:
         return self.head
 
@@ -127,11 +153,48 @@ class SatFormer(nn.Module):
             raise ValueError("SatFormer pools by averaging; global_pool must be 'avg'")
         self.num_classes = num_classes
         head = nn.Linear(self.num_features, num_classes) if num_classes else nn.Identity()
-        self.head = head.to(self.norm.weight)
+        self.head = head.to(next(self.parameters()))
 
     def forward_features(self, x: Tensor) -> Tensor:
         """The last stage's tokens, (B, C, H/32, W/32)."""
-        return self.norm(self.stages(x).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        return self._normalised(self.stages(x))
+
+    def _normalised(self, x: Tensor) -> Tensor:
+        return self.norm(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+    def forward_intermediates(
+        self,
+        x: Tensor,
+        indices: int | list[int] | None = None,
+        norm: bool = False,
+        stop_early: bool = False,
+        output_fmt: str = "NCHW",
+        intermediates_only: bool = False,
+    ) -> list[Tensor] | tuple[Tensor, list[Tensor]]:
+        """The output of `forward_features`, and of the stages `indices`. `norm` is for the last."""
+        if output_fmt != "NCHW":
+            raise ValueError("output_fmt must be 'NCHW'")
+        taken, deepest = feature_take_indices(len(self.stages), indices)
+        last, intermediates = len(self.feature_info) - 1, []
+        for i, stage in enumerate(self.stages):
+            x = stage(x)
+            output = self._normalised(x) if i == last else x
+            if i in taken:
+                intermediates.append(output if norm else x)
+            if stop_early and i == deepest:
+                break
+        return intermediates if intermediates_only else (output, intermediates)
+
+    def prune_intermediate_layers(
+        self, indices: int | list[int] = 1, prune_norm: bool = False, prune_head: bool = True
+    ) -> list[int]:
+        taken, deepest = feature_take_indices(len(self.stages), indices)
+        del self.stages[deepest + 1 :]
+        if prune_norm:
+            self.norm = nn.Identity()
+        if prune_head:
+            self.reset_classifier(0)
+        return taken
 
     def forward_head(self, x: Tensor, pre_logits: bool = False) -> Tensor:
         embedding = x.mean(dim=(2, 3))
@@ -141,21 +204,21 @@ class SatFormer(nn.Module):
         return self.forward_head(self.forward_features(x))
 
 
-@register_model
+@register_network
 def satformer_t(pretrained: bool = False, **options: Any) -> SatFormer:
     """Not in the paper: a size that trains on two cores."""
     size: dict[str, Any] = {"width": 48, "depths": (1, 1, 3, 1), "heads": (1, 2, 4, 6)}
     size |= {"kernel_widths": (8, 32, 64, 128), "expansions": (1, 1, 1, 1)}
-    return SatFormer(name="satformer_t", pretrained=pretrained, **size | own_options(options))
+    return SatFormer(name="satformer_t", pretrained=pretrained, **size | options)
 
 
-@register_model
+@register_network
 def satformer_s(pretrained: bool = False, **options: Any) -> SatFormer:
-    return SatFormer(pretrained=pretrained, **own_options(options))
+    return SatFormer(pretrained=pretrained, **options)
 
 
-@register_model
+@register_network
 def satformer_b(pretrained: bool = False, **options: Any) -> SatFormer:
     """With Swin-B's heads: the paper's 3, 6, 12 and 24 do not divide its widths."""
     size: dict[str, Any] = {"width": 128, "depths": (2, 2, 18, 2), "heads": (4, 8, 16, 32)}
-    return SatFormer(name="satformer_b", pretrained=pretrained, **size | own_options(options))
+    return SatFormer(name="satformer_b", pretrained=pretrained, **size | options)

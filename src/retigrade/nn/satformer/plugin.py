@@ -7,14 +7,13 @@ from typing import Any
 
 import torch
 from timm.layers import Attention, LayerScale
-from timm.models import register_model
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
-from retigrade.nn.backbones import create_timm_model, own_options
+from retigrade.nn.backbones import create_timm_model
+from retigrade.nn.registry import register_network
 from retigrade.nn.satformer.attention import AbnormalityAwareAttention
 from retigrade.nn.satformer.saliency import MultiKernelEmbedding, SaliencyEnhancement
-from retigrade.nn.satformer.swin import StageSaliency
 
 DEFAULT_HOST = "vit_small_patch14_dinov2"
 
@@ -30,6 +29,9 @@ class PluggedSaliency(nn.Module):
         embedding = MultiKernelEmbedding(width, width, (1, 3, 5), 1, narrowest=width // 8)
         self.sem = SaliencyEnhancement(embedding, expansion=1)
         self.scale = LayerScale(width, 0.0)
+
+    def added_modules(self) -> list[nn.Module]:
+        return [self]
 
     def see_image(self, patch_embed: Any, inputs: tuple[Tensor, ...]) -> None:
         """A hook on the patch embedding: a sequence of tokens does not tell its height."""
@@ -59,6 +61,9 @@ class PluggedAttention(AbnormalityAwareAttention):
             self.cross_scale = LayerScale(width, 0.0)
         nn.init.zeros_(self.grouping.weight)
         nn.init.ones_(self.grouping.bias)
+
+    def added_modules(self) -> list[nn.Module]:
+        return [self.grouping, self.cross_scale]
 
     def forward(
         self, tokens: Tensor, attn_mask: Tensor | None = None, is_causal: bool = False
@@ -96,6 +101,8 @@ def plug_in(
         model.patch_embed.register_forward_pre_hook(plugged.see_image)
         layers.insert(first, plugged)
     model.blocks = nn.Sequential(*layers)
+    level = model.feature_info[0]
+    model.feature_info = [level | {"module": f"blocks.{i}"} for i in range(len(layers))]
     return model.train(model.training)
 
 
@@ -111,18 +118,7 @@ def load_host(model: Any, host: Any, norm: nn.Module) -> None:
             block.attn.copy_self_to_cross()
 
 
-def added_modules(model: nn.Module) -> set[nn.Module]:
-    """The modules that `plug_in` or `satformer_swin` made from nothing."""
-    added: set[nn.Module] = set()
-    for module in model.modules():
-        if isinstance(module, PluggedSaliency | StageSaliency):
-            added.update(module.modules())
-        elif isinstance(module, PluggedAttention):
-            added.update((module.grouping, module.cross_scale))
-    return added
-
-
-@register_model
+@register_network
 def satformer_vit(
     pretrained: bool = False,
     *,
@@ -136,7 +132,6 @@ def satformer_vit(
     **options: Any,
 ) -> nn.Module:
     """The ViT `stem` with both parts, and with the paper's head: an average and a linear layer."""
-    options = own_options(options)
     host: Any = create_timm_model(stem, pretrained, img_size, **options)
     if isinstance(host, VisionTransformer):
         if stem_depth is not None and not 1 <= stem_depth <= len(host.blocks):

@@ -49,7 +49,7 @@ class ShiftedWindows(SwinTransformerBlock):
     """The attention of a Swin block, without the block's norms and MLP."""
 
     def __init__(self, width: int, heads: int, side: int, shifted: bool) -> None:
-        shift = _WINDOW // 2 * shifted
+        shift = _WINDOW // 2 if shifted else 0
         super().__init__(width, (side, side), heads, window_size=_WINDOW, shift_size=shift)
         self.side = side
         del self.norm1, self.norm2, self.mlp

@@ -6,11 +6,11 @@ Each stage's SEM reads what Swin's patch embedding or patch merging reads, and i
 from typing import Any
 
 from timm.layers import LayerScale
-from timm.models import register_model
 from timm.models.swin_transformer import SwinTransformer
 from torch import Tensor, nn
 
-from retigrade.nn.backbones import create_timm_model, own_options
+from retigrade.nn.backbones import create_timm_model
+from retigrade.nn.registry import register_network
 from retigrade.nn.satformer.saliency import MultiKernelEmbedding, SaliencyEnhancement
 
 DEFAULT_SWIN = "swin_tiny_patch4_window7_224"
@@ -33,6 +33,9 @@ class StageSaliency(nn.Module):
         self.sem = SaliencyEnhancement(embedding, expansion=2 if stage < 2 else 1)
         self.scale = LayerScale(width, scale)
 
+    def added_modules(self) -> list[nn.Module]:
+        return [self]
+
     def forward(self, x: Tensor) -> Tensor:
         """The image, or Swin's (B, h, w, C) tokens, to the next stage's tokens."""
         return self.scale(self.sem(x if self.first else x.permute(0, 3, 1, 2)))
@@ -42,12 +45,12 @@ def _add_saliency(layer: Any, inputs: tuple[Tensor, ...], tokens: Tensor) -> Ten
     return tokens + layer.saliency(inputs[0])
 
 
-@register_model
+@register_network
 def satformer_swin(
     pretrained: bool = False, *, stem: str = DEFAULT_SWIN, img_size: int = 224, **options: Any
 ) -> nn.Module:
     """The Swin `stem` with SEMs. They are scaled from zero if it is pretrained, to spare it."""
-    host: Any = create_timm_model(stem, pretrained, img_size, **own_options(options))
+    host: Any = create_timm_model(stem, pretrained, img_size, **options)
     if type(host) is not SwinTransformer:
         raise ValueError(f"the stem must be one of timm's Swins, not a {type(host).__name__}")
     projection: Any = host.patch_embed.proj
