@@ -9,7 +9,7 @@ from onnxscript.ir.passes import common as passes
 from torch import Tensor, nn
 
 from retigrade.errors import RetigradeError
-from retigrade.grading.runtime import open_session
+from retigrade.grading.session import open_session
 from retigrade.training.fit import hushed
 from retigrade.training.graph_edits import name_cast_types, store_at_16_bits
 
