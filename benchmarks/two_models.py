@@ -25,7 +25,7 @@ def parts(files, models):
         retina = read_retina(file, max(model.runtime.size for model in models))
         gate.judge(retina.crop(gate.size))
         for model in models:
-            model.runtime.run([retina.crop(model.runtime.size)], evidence=False)
+            model.runtime.run([retina.crop(model.runtime.size)])
 
 
 def seconds(work):

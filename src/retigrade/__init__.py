@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 from retigrade.errors import RetigradeError
-from retigrade.grading import Grader, Result, load, screen
+from retigrade.grading import Grader, Result, load, onnx_inputs, screen
 
 __version__ = version("retigrade")
-__all__ = ["Grader", "Result", "RetigradeError", "__version__", "load", "screen"]
+__all__ = ["Grader", "Result", "RetigradeError", "__version__", "load", "onnx_inputs", "screen"]

@@ -9,15 +9,15 @@ import pytest
 from synthetic import DEMO
 
 import retigrade
-from retigrade.grading import pipeline
+from retigrade.grading import photo
 from retigrade.grading.gate import Gate
 
 
 def test_a_photograph_is_decoded_and_gated_once_and_each_row_is_as_alone(dr, monkeypatch):
     models = [dr, retigrade.load("diseases")]
     alone = [model.grade(DEMO)[0] for model in models]
-    decodes, verdicts = Mock(side_effect=pipeline.read_retina), Mock(side_effect=Gate.judge)
-    monkeypatch.setattr(pipeline, "read_retina", decodes)
+    decodes, verdicts = Mock(side_effect=photo.read_retina), Mock(side_effect=Gate.judge)
+    monkeypatch.setattr(photo, "read_retina", decodes)
     monkeypatch.setattr(Gate, "judge", lambda *given: verdicts(*given))
     assert retigrade.screen(DEMO, models).results == alone
     assert (decodes.call_count, verdicts.call_count) == (1, 1)
@@ -30,6 +30,7 @@ def test_no_thread_leaves_the_cores_that_the_process_may_use():
 import os
 os.sched_setaffinity(0, {{{core}}})
 import retigrade
+from retigrade.grading import photo
 model = retigrade.load()
 model.grade({str(DEMO)!r})
 print(set().union(*(os.sched_getaffinity(int(task)) for task in os.listdir("/proc/self/task"))))

@@ -83,7 +83,7 @@ def test_checkpointing_keeps_less_and_gives_the_same_gradients(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "first_to_last"),
+    ("name", "in_order"),
     [
         ("plain", ["stem.", "blocks.0.", "blocks.1.", "head."]),
         ("resnet", ["features.conv1", "layer1", "layer2", "stem.project", "blocks.1.", "head."]),
@@ -93,12 +93,12 @@ def test_checkpointing_keeps_less_and_gives_the_same_gradients(name):
         ("swin", ["patch_embed.saliency", "1.downsample.saliency", "2.blocks.1.", "head."]),
     ],
 )
-def test_layer_decay_rises_from_the_input_to_the_head(name, first_to_last):
+def test_layer_decay_rises_from_the_input_to_the_head(name, in_order):
     network = create(name)
     groups = param_groups_layer_decay(network, no_weight_decay_list=network.no_weight_decay())
     group_of = {p: group for group in groups for p in group["params"]}
     named = {key: group_of[p] for key, p in network.named_parameters()}
-    scales = [next(named[key]["lr_scale"] for key in named if part in key) for part in first_to_last]
+    scales = [next(named[key]["lr_scale"] for key in named if part in key) for part in in_order]
     assert scales == sorted(set(scales))
     assert scales[-1] == 1
     assert not any(named[key]["weight_decay"] for key in named if key.endswith("pos_embed"))

@@ -9,6 +9,7 @@ from retigrade.grading.evidence import overlay
 from retigrade.grading.findings import Findings
 from retigrade.grading.gate import Verdict
 from retigrade.grading.grader import Grader, load, load_all
+from retigrade.grading.inputs import onnx_inputs
 from retigrade.grading.overlap import overlapped
 from retigrade.grading.photograph import Dispute, Photograph, Review
 from retigrade.grading.pipeline import Pipeline, Reading
@@ -41,6 +42,7 @@ __all__ = [
     "load",
     "load_all",
     "mark_copies",
+    "onnx_inputs",
     "overlapped",
     "overlay",
     "screen",

@@ -1,21 +1,21 @@
 """A model as Python programs use it, and how models are loaded."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from retigrade.errors import RetigradeError, UnreadablePhotoError
+from retigrade.errors import RetigradeError
 from retigrade.grading.evidence import evidence_map
 from retigrade.grading.gate import Gate
 from retigrade.grading.lesion_model import LesionModel
 from retigrade.grading.model import Model
 from retigrade.grading.overlap import overlapped
-from retigrade.grading.pipeline import Photo, Pipeline, cropped
+from retigrade.grading.photo import Photo, Single, each_crop, each_photo, source_of
+from retigrade.grading.pipeline import Pipeline
 from retigrade.grading.result import Result
-from retigrade.grading.runtime import Outputs
 from retigrade.models import (
     RETINOPATHY,
     LesionFolder,
@@ -24,67 +24,41 @@ from retigrade.models import (
     open_lesion_model,
     open_model,
 )
-from retigrade.photos import find_files, read_tags
-from retigrade.retina import Crop, NoFieldOfViewError, Retina
+from retigrade.photos import read_tags
 
 # In a model's identity or its starting weights: `dr`, or what `calibrate` made of it.
 _DR = re.compile(r"(^| )dr(-cal-\w+)?@")
 
 
 class Grader(Model):
-    """Grades files, folders and RGB arrays, one or many."""
+    """Grades files, folders, bytes, Pillow images and RGB arrays. It can be pickled."""
 
     def grade(self, photos: Photo | Iterable[Photo]) -> list[Result]:
-        """One result for each file or array, in order. A bad file gets a status and a reason."""
-        graded = overlapped(Pipeline([self]).grade, map(_own_copy, _each(photos)))
-        return [r.with_tags(read_tags(Path(r.path))) if r.path else r for (r,) in graded]
+        """One result for each photograph, in order. A bad file gets a status and a reason."""
+        pipeline = Pipeline([self])
+
+        def result_of(photo: Single) -> Result:
+            (result,) = pipeline.grade(photo)
+            if isinstance(photo, np.ndarray):
+                return result
+            return result.with_tags(read_tags(source_of(photo)))
+
+        return list(overlapped(result_of, each_photo(photos)))
 
     def embed(self, photos: Photo | Iterable[Photo]) -> np.ndarray:
         """The penultimate embeddings, (N, d). A photograph that has none is an error."""
-        listed = list(_each(photos))
-        embeddings = np.empty((len(listed), self.runtime.embedding_width), np.float32)
-        for i, photo in enumerate(listed):
-            name = photo if isinstance(photo, str) else f"Array {i}"
-            *_, outputs = self._ungated(photo, f"{name} has no embedding", evidence=False)
-            embeddings[i] = outputs.embedding[0]
-        return embeddings
+        crops = each_crop(photos, self.runtime.size, "embedding")
+        embeddings = [self.runtime.run([crop]).embedding[0] for _, crop in crops]
+        return np.array(embeddings, np.float32).reshape(-1, self.runtime.embedding_width)
 
     def evidence_map(self, photo: Photo) -> np.ndarray:
         """(H, W) uint8 in the photograph's own frame: where the evidence for a referral lies."""
-        photo = photo if isinstance(photo, np.ndarray) else os.fspath(photo)
-        name = photo if isinstance(photo, str) else "The array"
-        seen = self._ungated(photo, f"{name} has no map", evidence=True)
-        return evidence_map(*seen, self.folder.description)
-
-    def _ungated(
-        self, photo: str | np.ndarray, failure: str, evidence: bool
-    ) -> tuple[Retina, Crop, Outputs]:
-        try:
-            retina, crops = cropped(photo, [self.runtime.size])
-        except (UnreadablePhotoError, NoFieldOfViewError) as error:
-            raise RetigradeError(f"{failure}: {error}.") from error
-        crop = crops[self.runtime.size]
-        return retina, crop, self.runtime.run([crop], evidence=evidence)
-
-
-def _own_copy(photo: str | np.ndarray) -> str | np.ndarray:
-    """A camera's stream may fill the same array again while it is being graded."""
-    return photo if isinstance(photo, str) else photo.copy()
-
-
-def _each(photos: Photo | Iterable[Photo]) -> Iterator[str | np.ndarray]:
-    if isinstance(photos, str | os.PathLike):
-        path = os.fspath(photos)
-        yield from find_files(path) if Path(path).is_dir() else [path]
-    elif isinstance(photos, np.ndarray) and photos.ndim != 4 and photos.dtype.kind not in "OU":
-        yield photos
-    elif isinstance(photos, Iterable) and not isinstance(photos, bytes):
-        for photo in photos:
-            yield from _each(photo)
-    else:
-        raise RetigradeError(
-            f"{type(photos).__name__} is not a photograph. Pass a path or an RGB NumPy array."
-        )
+        found = list(islice(each_crop(photo, self.runtime.size, "map"), 2))
+        if len(found) != 1:
+            raise RetigradeError("evidence_map takes one photograph. Call it once for each.")
+        ((retina, crop),) = found
+        outputs = self.runtime.run([crop], evidence=True)
+        return evidence_map(retina, crop, outputs, self.folder.description)
 
 
 def load(

@@ -1,6 +1,7 @@
 """A loaded lesion model: its two networks, run on a retina."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from retigrade.grading.anatomy import Anatomy, Landmarks, anatomy_of, landmarks_of
 from retigrade.grading.outlines import Outline, Signs, find_outlines, signs_of
-from retigrade.grading.runtime import open_session
+from retigrade.grading.session import Session
 from retigrade.models import GRAPH_FILE, LesionFolder
 from retigrade.models.lesions import LANDMARKS_FILE
 from retigrade.retina import Crop, Retina
@@ -18,6 +19,7 @@ from retigrade.retina.overview import overview
 
 # Of the network's size. Across 450 px a microaneurysm is one pixel, and none was learnt smaller.
 _SMALLEST_SHARE = 0.44
+_ONE_AT_A_TIME = threading.Lock()  # a run takes all cores, and some 200 MB
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,9 @@ class Look:
 
 class LesionNetworks:
     def __init__(self, folder: Path, has_landmarks: bool) -> None:
-        self._lesions = open_session(folder / GRAPH_FILE)
-        self._landmarks = open_session(folder / LANDMARKS_FILE) if has_landmarks else None
-        self._one_at_a_time = threading.Lock()  # a run takes all cores, and some 200 MB
-        self.size: int = self._lesions.get_inputs()[0].shape[-1]
+        self._lesions = Session(folder / GRAPH_FILE)
+        self._landmarks = Session(folder / LANDMARKS_FILE) if has_landmarks else None
+        self.size: int = self._lesions.onnx.get_inputs()[0].shape[-1]
 
     def look(self, retina: Retina, crop: Crop, photo_size: tuple[int, int]) -> Look:
         """`crop` is the retina's, at `size`. `photo_size` is the width and height as shown."""
@@ -46,18 +47,22 @@ class LesionNetworks:
         maps = self.maps(crop)
         return Look(maps, find_outlines(maps, landmarks), anatomy)
 
+    def inputs(self, crops: Sequence[Crop]) -> dict[str, np.ndarray]:
+        images = np.stack([even_light(crop).transpose(2, 0, 1) for crop in crops])
+        return {"image": np.ascontiguousarray(images)}
+
     def maps(self, crop: Crop) -> np.ndarray:
-        image = np.ascontiguousarray(even_light(crop).transpose(2, 0, 1))
-        with self._one_at_a_time:
-            (maps,) = self._lesions.run(None, {"image": image[None]})
+        inputs = self.inputs([crop])
+        with _ONE_AT_A_TIME:
+            (maps,) = self._lesions.onnx.run(None, inputs)
         return maps[0] * crop.inside
 
     def landmarks(self, crop: Crop) -> Landmarks | None:
         if self._landmarks is None:
             return None
-        image = overview(crop, self._landmarks.get_inputs()[0].shape[-1]).transpose(2, 0, 1)
+        image = overview(crop, self._landmarks.onnx.get_inputs()[0].shape[-1]).transpose(2, 0, 1)
         pair = np.stack([image, image[..., ::-1]])
-        return landmarks_of(*self._landmarks.run(None, {"image": pair}))
+        return landmarks_of(*self._landmarks.onnx.run(None, {"image": pair}))
 
 
 class LesionModel(LesionNetworks):

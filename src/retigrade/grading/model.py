@@ -69,7 +69,7 @@ class Model:
         findings = Findings(verdict, self.probabilities(outputs.logits)[0])
         if needs_look_without_detail(findings, self.folder.description.task):
             blurred = [changes.blur(crop, share) for share in _BLURS]
-            logits = self.runtime.run(blurred, evidence=False).logits
+            logits = self.runtime.run(blurred).logits
             return replace(findings, without_detail=self.probabilities(logits))
         return findings
 

@@ -1,7 +1,6 @@
 """The way of one photograph: decoded, cropped and gated once, however many models look at it."""
 
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,16 +12,13 @@ from retigrade.errors import NotFundusError, RetigradeError, UnreadablePhotoErro
 from retigrade.grading.findings import Findings
 from retigrade.grading.gate import Gate, Verdict
 from retigrade.grading.model import Model
+from retigrade.grading.photo import Single, cropped, source_of
 from retigrade.grading.result import Result, Status
 from retigrade.grading.runtime import Outputs
-from retigrade.photos import from_array, is_picture, shown_size
-from retigrade.retina import Crop, NoFieldOfViewError, Retina, find_retina, fingerprint, read_retina
+from retigrade.photos import is_picture, shown_size
+from retigrade.retina import Crop, NoFieldOfViewError, Retina, fingerprint
 
-Photo = str | os.PathLike[str] | np.ndarray
 Change = Callable[[Crop], Crop]
-
-# Blue over red. Photographs from bluish cameras stay below this; swapped channels go far above.
-_MAX_BLUE = 1.5
 
 
 @dataclass(frozen=True)
@@ -56,20 +52,20 @@ class Pipeline:
         lesions = [model.lesions for model in self.models if model.lesions]
         self._shortest_side = max((each.size for each in lesions), default=0)
 
-    def grade(self, photo: Photo, change: Change | None = None) -> tuple[Result, ...]:
+    def grade(self, photo: Single | Path, change: Change | None = None) -> tuple[Result, ...]:
         """What the pixels alone say, for each model."""
         return tuple(reading.result for reading in self.read(photo, change))
 
     def read(
         self,
-        photo: Photo,
+        photo: Single | Path,
         change: Change | None = None,
         *,
         evidence: bool = False,
         only: Sequence[Model] | None = None,
     ) -> list[Reading]:
         """A reading for each model, or `only` for some. `change` acts on every crop."""
-        photo = photo if isinstance(photo, np.ndarray) else os.fspath(photo)
+        photo = str(photo) if isinstance(photo, Path) else photo
         path = photo if isinstance(photo, str) else None
         models = self.models if only is None else only
         if path is not None and not is_picture(Path(path)):
@@ -78,8 +74,8 @@ class Pipeline:
             retina, crops = cropped(photo, sorted(self._sizes), self._shortest_side)
             fine = {m.lesions.size: retina.crop(m.lesions.size) for m in models if m.lesions}
             size = retina.photo.shape[1], retina.photo.shape[0]
-            if fine and path is not None:
-                size = shown_size(Path(path), retina.photo)
+            if fine and not isinstance(photo, np.ndarray):
+                size = shown_size(source_of(photo), retina.photo)
         except NotFundusError as error:
             return _unseen(models, path, "not_fundus", str(error))
         except UnreadablePhotoError as error:
@@ -110,24 +106,6 @@ class Pipeline:
             result = replace(model.result(path, findings), fingerprint=mark)
             readings.append(Reading(result, findings, retina, crop, outputs, maps))
         return readings
-
-
-def cropped(
-    photo: str | np.ndarray, sizes: Sequence[int], shortest_side: int = 0
-) -> tuple[Retina, dict[int, Crop]]:
-    if isinstance(photo, str):
-        retina = read_retina(Path(photo), max(sizes), shortest_side)
-    else:
-        retina = find_retina(from_array(photo))
-    crops = {size: retina.crop(size) for size in sizes}
-    if isinstance(photo, np.ndarray):
-        red, _, blue = crops[min(sizes)].pixels.sum(axis=(0, 1))
-        if blue > _MAX_BLUE * red:
-            raise RetigradeError(
-                "This array is far more blue than red, so it seems to be in OpenCV's BGR order. "
-                "Pass array[..., ::-1], or the file's path."
-            )
-    return retina, crops
 
 
 def _key(gate: Gate) -> tuple[str, float]:

@@ -12,6 +12,7 @@ from retigrade.photos.patients import (
     patient_id,
     patients_of,
 )
+from retigrade.photos.pillow import snapshot
 from retigrade.photos.tags import EYE_WORDS, Tags, parse_eye
 
 __all__ = [
@@ -30,4 +31,5 @@ __all__ = [
     "read_photo",
     "read_tags",
     "shown_size",
+    "snapshot",
 ]

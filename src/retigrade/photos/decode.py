@@ -13,21 +13,29 @@ from retigrade.photos.jpeg import decode_jpeg
 from retigrade.photos.jpeg_stream import START_OF_IMAGE, frame_header
 from retigrade.photos.limits import DAMAGED, check_bytes, not_read, too_many_pixels
 from retigrade.photos.memory import is_out_of_memory
+from retigrade.photos.pillow import read_pillow
 from retigrade.photos.raster import read_raster
+from retigrade.photos.source import Source, open_source
 
 
-def read_photo(path: Path, shortest_side: int | None = None) -> np.ndarray:
+def read_photo(source: Source | Image.Image, shortest_side: int | None = None) -> np.ndarray:
     """Decode to upright (H, W, 3) uint8 RGB.
 
     With `shortest_side`, a large JPEG is decoded at a reduced scale of at least that many pixels.
+    A Pillow image must be a `snapshot`.
     """
+    if isinstance(source, Image.Image):
+        try:
+            return read_pillow(source)
+        except ValueError as error:
+            raise UnreadablePhotoError(f"the image cannot be read: {error}; pass RGB") from error
     try:
-        check_bytes(path.stat().st_size)
-        dicom = is_dicom(path)
+        check_bytes(source.stat().st_size if isinstance(source, Path) else len(source))
+        dicom = is_dicom(source)
     except OSError as error:
         raise UnreadablePhotoError(f"the file cannot be opened: {error.strerror}") from error
     try:
-        return read_dicom(path, shortest_side) if dicom else _read_picture(path, shortest_side)
+        return read_dicom(source, shortest_side) if dicom else _read_picture(source, shortest_side)
     except UnreadablePhotoError:
         raise
     except Image.DecompressionBombError as error:
@@ -36,16 +44,18 @@ def read_photo(path: Path, shortest_side: int | None = None) -> np.ndarray:
         raise UnreadablePhotoError(_reason(error, dicom)) from error
 
 
-def shown_size(path: Path, pixels: np.ndarray) -> tuple[int, int]:
+def shown_size(source: Source | Image.Image, pixels: np.ndarray) -> tuple[int, int]:
     """The photograph's own width and height, given its `pixels` at a scale that may be reduced."""
     height, width = pixels.shape[:2]
     sides = (width, height)
+    if isinstance(source, Image.Image):
+        return sides
     try:
-        if is_dicom(path):
-            header = open_dataset(path, stop_before_pixels=True)
+        if is_dicom(source):
+            header = open_dataset(source, stop_before_pixels=True)
             sides = (header.Columns, header.Rows)
         else:
-            with path.open("rb") as file:
+            with open_source(source) as file:
                 if file.peek().startswith(START_OF_IMAGE):
                     sides = struct.unpack_from(">xHH", frame_header(file.read()).body)
     except Exception as error:  # it has been decoded, so it has changed since
@@ -53,13 +63,13 @@ def shown_size(path: Path, pixels: np.ndarray) -> tuple[int, int]:
     return (max(sides), min(sides)) if width >= height else (min(sides), max(sides))
 
 
-def _read_picture(path: Path, shortest_side: int | None) -> np.ndarray:
-    if name := unread_format(path):
+def _read_picture(source: Source, shortest_side: int | None) -> np.ndarray:
+    if name := unread_format(source):
         raise not_read(name)
-    with path.open("rb") as file:
+    with open_source(source) as file:
         if file.peek().startswith(START_OF_IMAGE):
             return decode_jpeg(file.read(), shortest_side)
-    return read_raster(path)
+    return read_raster(source)
 
 
 def _reason(error: Exception, dicom: bool) -> str:

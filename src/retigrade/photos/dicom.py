@@ -16,6 +16,7 @@ from retigrade.photos.jpeg import decode_jpeg
 from retigrade.photos.jpeg_stream import marked_as_rgb, tells_its_colours, without_quirks
 from retigrade.photos.limits import check_pixels
 from retigrade.photos.memory import decoding, names_memory
+from retigrade.photos.source import Source, read_head
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -29,19 +30,18 @@ _IN_COLOUR = ("RGB", "YBR")
 _KILLED = -9  # as Linux ends a process when memory runs out
 
 
-def is_dicom(path: Path) -> bool:
+def is_dicom(source: Source) -> bool:
     """By its marker, or without a preamble by a first tag from group 2 or 8."""
-    with path.open("rb") as file:
-        head = file.read(132)
+    head = read_head(source, 132)
     return head[128:] == b"DICM" or (head[:2] in (b"\x02\0", b"\x08\0") and head[3:4] == b"\0")
 
 
-def read_dicom(path: Path, shortest_side: int | None) -> np.ndarray:
+def read_dicom(source: Source, shortest_side: int | None) -> np.ndarray:
     """The photograph as (H, W, 3) uint8 RGB."""
     from pydicom.pixels import apply_color_lut
 
-    _check_header(open_dataset(path, stop_before_pixels=True))
-    dataset = open_dataset(path)
+    _check_header(open_dataset(source, stop_before_pixels=True))
+    dataset = open_dataset(source)
     if dataset.file_meta.TransferSyntaxUID in _LOSSY_JPEG and dataset.BitsAllocated == 8:
         return _decode_jpeg_frame(dataset, shortest_side)
     whites = WHITES if dataset.PixelRepresentation else (2**dataset.BitsStored - 1,)
@@ -123,11 +123,12 @@ def _decode_apart(dataset: "Dataset") -> tuple[np.ndarray, str]:
         return answer["samples"], str(answer["colours"])
 
 
-def open_dataset(path: Path, stop_before_pixels: bool = False) -> "Dataset":
+def open_dataset(source: Source, stop_before_pixels: bool = False) -> "Dataset":
     import pydicom
     from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-    dataset = pydicom.dcmread(path, force=True, stop_before_pixels=stop_before_pixels)
+    file = source if isinstance(source, Path) else BytesIO(source)
+    dataset = pydicom.dcmread(file, force=True, stop_before_pixels=stop_before_pixels)
     if "TransferSyntaxUID" not in dataset.file_meta:  # a bare data set
         implicit, _ = dataset.original_encoding
         syntax = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian

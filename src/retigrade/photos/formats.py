@@ -6,10 +6,13 @@ from pathlib import Path
 import pi_heif
 from PIL import Image, UnidentifiedImageError
 
+from retigrade.photos.source import Source, open_source, read_head
+
 pi_heif.register_heif_opener()
 
 PILLOW_FORMATS = ("PNG", "TIFF", "BMP", "WEBP", "JPEG2000", "HEIF")
 CAMERA_RAW = "camera raw"
+_HEAD = 32  # bytes, within which a signature lies
 
 _READ_SUFFIXES = (
     ".bmp .jfif .jpe .jpeg .jpg .mpo .png .tif .tiff .webp .j2c .j2k .jp2 .jpf .jpx .dcm .dicom"
@@ -53,30 +56,25 @@ _READ_SIGNATURES = (
 
 
 def has_picture_signature(path: Path) -> bool:
-    head = _head(path)
+    head = read_head(path, _HEAD)
     return any(_begins(head, each) for each in (_READ_SIGNATURES, *_UNREAD_SIGNATURES.values()))
 
 
-def unread_format(path: Path) -> str | None:
+def unread_format(source: Source) -> str | None:
     """The name of a format that is not read. The suffix counts where the content does not tell."""
-    head = _head(path)
+    head = read_head(source, _HEAD)
     for name, signature in _UNREAD_SIGNATURES.items():
         if _begins(head, signature):
             return name
-    by_suffix = _UNREAD_BY_SUFFIX.get(path.suffix.lower())
+    by_suffix = _UNREAD_BY_SUFFIX.get(source.suffix.lower()) if isinstance(source, Path) else None
     if _begins(head, _READ_SIGNATURES):
         # Most raw files are TIFF outwardly, with a thumbnail for a first page.
         return by_suffix if by_suffix == CAMERA_RAW and head[:2] in (b"II", b"MM") else None
     try:
-        with Image.open(path) as picture:
+        with open_source(source) as file, Image.open(file) as picture:
             return None if picture.format in PILLOW_FORMATS else by_suffix or picture.format
     except UnidentifiedImageError:
         return by_suffix
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(32)
 
 
 def _begins(head: bytes, signature: bytes) -> bool:

@@ -2,27 +2,32 @@
 
 import datetime
 import re
-from pathlib import Path
 
 from PIL import ExifTags, Image
 
 from retigrade.photos.dicom import is_dicom, open_dataset
 from retigrade.photos.patients import patient_id
+from retigrade.photos.source import Source, open_source
 from retigrade.photos.tags import Tags, parse_eye
 
 _TAKEN = ("AcquisitionDateTime", "AcquisitionDate", "ContentDate", "StudyDate")
 
 
-def read_tags(path: Path) -> Tags:
+def read_tags(source: Source | Image.Image) -> Tags:
     """Empty for a file that has none, and for one too damaged to tell."""
     try:
-        return _dicom_tags(path) if is_dicom(path) else _exif_tags(path)
+        if isinstance(source, Image.Image):
+            return _exif_tags(source)
+        if is_dicom(source):
+            return _dicom_tags(source)
+        with open_source(source) as file, Image.open(file) as picture:
+            return _exif_tags(picture)
     except Exception:  # a damaged tag can raise anything; decoding will give the reason
         return Tags()
 
 
-def _dicom_tags(path: Path) -> Tags:
-    dataset = open_dataset(path, stop_before_pixels=True)
+def _dicom_tags(source: Source) -> Tags:
+    dataset = open_dataset(source, stop_before_pixels=True)
 
     def text(keyword: str) -> str:
         return str(dataset.get(keyword) or "").strip()
@@ -38,13 +43,12 @@ def _dicom_tags(path: Path) -> Tags:
     )
 
 
-def _exif_tags(path: Path) -> Tags:
-    with Image.open(path) as picture:
-        if picture.format == "PNG" and "exif" not in picture.info:
-            return Tags()  # Pillow would decode the whole picture to look further
-        exif = picture.getexif()
-        taken = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, "")
-        parts = [str(exif.get(tag, "")) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
+def _exif_tags(picture: Image.Image) -> Tags:
+    if picture.format == "PNG" and "exif" not in picture.info:
+        return Tags()  # Pillow would decode the whole picture to look further
+    exif = picture.getexif()
+    taken = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, "")
+    parts = [str(exif.get(tag, "")) for tag in (ExifTags.Base.Make, ExifTags.Base.Model)]
     camera = " ".join(part.strip("\0 ") for part in parts).strip()
     return Tags(date=_date(str(taken)), camera=camera or None)
 

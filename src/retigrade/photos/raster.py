@@ -16,30 +16,31 @@ from retigrade.photos.depth import WHITES, to_8_bits
 from retigrade.photos.formats import CAMERA_RAW, PILLOW_FORMATS
 from retigrade.photos.limits import check_pixels, not_read
 from retigrade.photos.memory import decoding
+from retigrade.photos.source import Source, open_source
 
 _STRIP = 256  # rows at a time, which spares two copies of the picture
 _HEAD = 65536  # bytes, within which a file states its depth
 _LOST_TAIL = bytes(64)
 
 
-def read_raster(path: Path) -> np.ndarray:
+def read_raster(source: Source) -> np.ndarray:
     """Upright (H, W, 3) uint8 RGB."""
-    with path.open("rb") as file:
+    with open_source(source) as file:
         head = file.read(_HEAD)
         with decoding(*_webp_size(head)):
             opened = Image.open(file, formats=PILLOW_FORMATS)
         with closing(opened) as picture:
             check_pixels(*picture.size)
-            _check_file(path, picture)
+            _check_file(source, picture)
             whites = _whites(picture, head)
             with decoding(*picture.size):
                 ImageOps.exif_transpose(picture, in_place=True)
             width, height = picture.size
-            hidden = _hidden(picture)
-            pixels = None if whites else _colours(picture)
+            hidden = hidden_pixels(picture)
+            pixels = None if whites else rgb_pixels(picture)
     if pixels is None:
         with decoding(width, height):
-            deep = _read_deep(path, width, height)
+            deep = _read_deep(source, width, height)
         pixels = to_8_bits(deep, _unless_scaled(deep, whites))
     if hidden is not None:
         pixels[hidden] = 0
@@ -62,21 +63,21 @@ def _webp_size(head: bytes) -> tuple[int, int]:
     return 0, 0
 
 
-def _check_file(path: Path, picture: Image.Image) -> None:
+def _check_file(source: Source, picture: Image.Image) -> None:
     """What decoding would overlook."""
     if picture.format == "PNG":
-        with Image.open(path) as again:
+        with open_source(source) as file, Image.open(file) as again:
             again.verify()  # its checksums
     elif picture.format == "TIFF" and ExifTags.Base.DNGVersion in picture.getexif():
         raise not_read(CAMERA_RAW)
     elif picture.format in ("WEBP", "HEIF"):
-        with path.open("rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - len(_LOST_TAIL)))
+        with open_source(source) as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - len(_LOST_TAIL)))
             if file.read() == _LOST_TAIL:
                 raise ValueError("a copy that was interrupted")
 
 
-def _colours(picture: Image.Image) -> np.ndarray:
+def rgb_pixels(picture: Image.Image) -> np.ndarray:
     width, height = picture.size
     pixels = np.empty((height, width, 3), np.uint8)
     for top in range(0, height, _STRIP):
@@ -85,7 +86,7 @@ def _colours(picture: Image.Image) -> np.ndarray:
     return pixels
 
 
-def _hidden(picture: Image.Image) -> np.ndarray | None:
+def hidden_pixels(picture: Image.Image) -> np.ndarray | None:
     """What is transparent is surround, whatever colour hides there. Some exports are all so."""
     if not picture.has_transparency_data:
         return None
@@ -116,8 +117,9 @@ def _unless_scaled(deep: np.ndarray, whites: tuple[int, ...]) -> tuple[int, ...]
     return whites
 
 
-def _read_deep(path: Path, width: int, height: int) -> np.ndarray:
-    deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+def _read_deep(source: Source, width: int, height: int) -> np.ndarray:
+    content = source.read_bytes() if isinstance(source, Path) else source
+    deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     if deep is None or deep.shape != (height, width, 3):
         raise ValueError("OpenCV cannot read it")
     return cv2.cvtColor(deep, cv2.COLOR_BGR2RGB, dst=deep)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from retigrade.errors import NotFundusError
 from retigrade.photos import read_photo
@@ -69,11 +70,11 @@ def find_retina(photo: np.ndarray) -> Retina:
     return Retina(photo, find_field_of_view(photo))
 
 
-def read_retina(path: Path, size: int, shortest_side: int = 0) -> Retina:
+def read_retina(source: Path | bytes | Image.Image, size: int, shortest_side: int = 0) -> Retina:
     """Decoded finely enough for crops of up to `size` pixels, and to at least `shortest_side`."""
     # Crops of up to 512 px come from the same decode, so that neither the gate nor a second model
     # changes what a model sees. A larger crop gets twice its side, as the retina may not fill it.
-    return find_retina(read_photo(path, shortest_side=max(_AMPLE_SIDE, 2 * size, shortest_side)))
+    return find_retina(read_photo(source, shortest_side=max(_AMPLE_SIDE, 2 * size, shortest_side)))
 
 
 def read_crop(path: Path, size: int) -> Crop:
