@@ -1,13 +1,12 @@
-"""One interface over PyT-SORD++ and every timm classifier, for training and for export."""
+"""One interface over every network with timm's methods, for training and for export.
+
+Beside those, a network may set `takes_priors`. Any of its modules may have `added_modules()`, which
+gives the parts that pretraining does not fill.
+"""
 
 from typing import Any
 
 from torch import Tensor, nn
-
-from retigrade.nn.pytsord.evidence import Evidence
-from retigrade.nn.pytsord.model import PytSord
-from retigrade.nn.pytsord.tokens import BackboneStem
-from retigrade.nn.satformer.plugin import added_modules
 
 
 class Readout(nn.Module):
@@ -16,20 +15,21 @@ class Readout(nn.Module):
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network: Any = network
-        self.takes_priors = isinstance(network, PytSord)
+        self.takes_priors: bool = getattr(network, "takes_priors", False)
 
     def backbone_layers(self) -> list[nn.Module]:
         """The modules with weights of their own that pretraining fills, first to last."""
-        if isinstance(self.network, PytSord):
-            stem = self.network.stem
-            modules = list(stem.backbone.modules()) if isinstance(stem, BackboneStem) else []
-        else:
-            classifier = self.network.get_classifier()
-            heads = classifier if isinstance(classifier, tuple) else (classifier,)
-            new = {module for head in heads for module in head.modules()}
-            new |= added_modules(self.network)
-            modules = [module for module in self.network.modules() if module not in new]
-        return [module for module in modules if list(module.parameters(recurse=False))]
+        classifier = self.network.get_classifier()
+        added = list(classifier) if isinstance(classifier, tuple) else [classifier]
+        for module in self.network.modules():
+            if hasattr(module, "added_modules"):
+                added += module.added_modules()
+        new = {module for part in added for module in part.modules()}
+        return [
+            module
+            for module in self.network.modules()
+            if module not in new and list(module.parameters(recurse=False))
+        ]
 
     def classify(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Logits (B, classes) and embedding (B, d)."""
@@ -72,22 +72,3 @@ class Readout(nn.Module):
             alone = features.reshape(-1, 1, 1, channels)
         logits = self.network.forward_head(alone)
         return logits.reshape(-1, height, width, logits.shape[-1]).permute(0, 3, 1, 2)
-
-
-class ReadoutWithEvidence(Readout):
-    """PyT-SORD++ with a fourth output, (1, 1, h, w): the evidence in a batch's first photograph.
-
-    For a batch of any size, the export would take several times as long.
-    """
-
-    def __init__(self, network: PytSord, healthy: int, image: Tensor, priors: Tensor) -> None:
-        super().__init__(network)
-        micro = network.micro_tokens(image[:1], priors[:1])
-        self._evidence = Evidence(network, healthy, micro, priors[:1])
-
-    def forward(self, image: Tensor, priors: Tensor | None = None) -> tuple[Tensor, ...]:
-        assert priors is not None
-        micro = self.network.micro_tokens(image, priors)
-        features = self.network.relate(micro, priors)
-        evidence = self._evidence(micro[:1], priors[:1])
-        return *self._heads(features), self._class_map(features), evidence
