@@ -45,7 +45,7 @@ drop_rate = 0.1
 
 def pytest_collection_modifyitems(items):
     """Long files go first, so that neither worker is left alone with one at the end."""
-    long = ("tests/training/", "tests/test_")
+    long = ("tests/training/", "tests/experiments/", "tests/test_")
     items.sort(key=lambda item: not item.nodeid.startswith(long))
 
 

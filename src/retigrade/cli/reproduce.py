@@ -12,7 +12,7 @@ from retigrade.cli.terminal import Terminal, plain, say, show
 from retigrade.errors import RetigradeError
 
 if TYPE_CHECKING:
-    from retigrade.training.experiments.sections import Section
+    from retigrade.experiments.sections import Section
 
 
 def _scaling(text: str, *names: str) -> typer.models.OptionInfo:
@@ -61,7 +61,7 @@ def reproduce(
 ) -> None:
     """Run one of the papers' experiments, beside their figures. The same command again resumes."""
     with importing("train"):
-        from retigrade.training import experiments
+        from retigrade import experiments
     scale = experiments.Scale(
         epochs=epochs,
         size=size,

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import product
 
 from retigrade.evaluation import Scores
+from retigrade.experiments.answers import Answers
+from retigrade.experiments.definition import CLEAN, METRICS, Claim
+from retigrade.experiments.estimates import UNCLEAR, Pooled, difference, verdict
+from retigrade.experiments.planning import Entry, Plan
+from retigrade.experiments.runs import Run
 from retigrade.models import Estimate
-from retigrade.training.experiments.answers import Answers
-from retigrade.training.experiments.definition import CLEAN, METRICS, Claim
-from retigrade.training.experiments.estimates import UNCLEAR, Pooled, difference, verdict
-from retigrade.training.experiments.planning import Entry, Plan
-from retigrade.training.experiments.runs import Run
 
 NOT_RUN = "not run"
 

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from retigrade.datasets import SPLITS
 from retigrade.errors import RetigradeError
+from retigrade.experiments import figures, sections
+from retigrade.experiments.answers import ask, reported
+from retigrade.experiments.definition import CLEAN
+from retigrade.experiments.estimates import resample
+from retigrade.experiments.planning import Entry, Plan
+from retigrade.experiments.protocols import settle
+from retigrade.experiments.report import REPORT_FILE, write_report
+from retigrade.experiments.results import Finding, Finished, Line, findings
+from retigrade.experiments.runs import Run
 from retigrade.reporter import LogReporter, Reporter
 from retigrade.tables import check_output, write_table
-from retigrade.training.experiments import figures, sections
-from retigrade.training.experiments.answers import ask, reported
-from retigrade.training.experiments.definition import CLEAN
-from retigrade.training.experiments.estimates import resample
-from retigrade.training.experiments.planning import Entry, Plan
-from retigrade.training.experiments.protocols import settle
-from retigrade.training.experiments.report import REPORT_FILE, write_report
-from retigrade.training.experiments.results import Finding, Finished, Line, findings
-from retigrade.training.experiments.runs import Run
 from retigrade.training.samples import Sample
 
 

@@ -7,12 +7,12 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from retigrade.experiments.definition import Cost
 from retigrade.models import ModelFolder
 from retigrade.nn import PytSord, grad_cam
 from retigrade.nn.weights import load_weights
 from retigrade.retina import Crop, network_image, network_priors
 from retigrade.training.design import build
-from retigrade.training.experiments.definition import Cost
 
 
 def inspect(model: ModelFolder, crops: Sequence[Crop]) -> tuple[np.ndarray, Cost]:

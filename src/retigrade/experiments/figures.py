@@ -10,10 +10,10 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from retigrade.experiments.answers import reported, shown
+from retigrade.experiments.results import Line
 from retigrade.files import replacing
 from retigrade.models import Task
-from retigrade.training.experiments.answers import reported, shown
-from retigrade.training.experiments.results import Line
 from retigrade.training.samples import Sample, true_labels
 
 _CURVES = ("train_cross_entropy", "val_argmax_accuracy", "val_qwk", "val_auc", "val_loss")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retigrade.errors import RetigradeError
+from retigrade.experiments.protocols import Draw, checksum
 from retigrade.models import ModelFolder, open_model
 from retigrade.nn.backbones import weights_origin
 from retigrade.reporter import Reporter
 from retigrade.training.design import MissingWeightsError, choose_design, donor_of
-from retigrade.training.experiments.protocols import Draw, checksum
 from retigrade.training.recipe import Recipe, load_recipe
 from retigrade.training.run import train
 from retigrade.training.run_folder import RunFolder

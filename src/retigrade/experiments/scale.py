@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from retigrade.errors import RetigradeError
+from retigrade.experiments.definition import NETWORKS, Experiment, Row
 from retigrade.training.design import choose_design, donor_of
-from retigrade.training.experiments.definition import NETWORKS, Experiment, Row
 from retigrade.training.recipe import Recipe, load_recipe
 
 _RECIPE_KEYS = ("epochs", "size", "batch_size", "learning_rate")

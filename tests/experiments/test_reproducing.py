@@ -8,9 +8,9 @@ from sklearn.metrics import accuracy_score, cohen_kappa_score
 from synthetic import draw_clinic, read_csv, write_csv
 
 import retigrade
+from retigrade.experiments.estimates import verdict
 from retigrade.grading import Pipeline
 from retigrade.models import Estimate
-from retigrade.training.experiments.estimates import verdict
 
 EXPERIMENT = """
 format_version = 1

@@ -11,16 +11,16 @@ import numpy as np
 
 from retigrade.errors import RetigradeError
 from retigrade.evaluation.shifts import SHIFTS
+from retigrade.experiments.definition import Cost
+from retigrade.experiments.inspection import inspect
+from retigrade.experiments.protocols import checksum
+from retigrade.experiments.runs import Run
 from retigrade.files import replacing
 from retigrade.grading import Runtime
 from retigrade.models import GRAPH_FILE, Preprocessing
 from retigrade.reporter import Reporter
 from retigrade.retina import Crop
 from retigrade.training.crops import cache_crop
-from retigrade.training.experiments.definition import Cost
-from retigrade.training.experiments.inspection import inspect
-from retigrade.training.experiments.protocols import checksum
-from retigrade.training.experiments.runs import Run
 from retigrade.training.samples import Sample
 
 FORMAT_VERSION = 1

@@ -23,10 +23,10 @@ from retigrade.datasets import (
     raise_or_warn,
 )
 from retigrade.errors import RetigradeError
+from retigrade.experiments.definition import Protocol
+from retigrade.experiments.scale import Scale
 from retigrade.reporter import Reporter
 from retigrade.training.crops import cache_crop
-from retigrade.training.experiments.definition import Protocol
-from retigrade.training.experiments.scale import Scale
 from retigrade.training.leaks import mark_crossings, warn_of_leaks
 from retigrade.training.recipe import Recipe
 from retigrade.training.samples import Sample, check_splits, in_split

@@ -5,13 +5,13 @@ from itertools import product
 from math import isnan
 
 from retigrade.evaluation.reporting.folder import write_json
+from retigrade.experiments.definition import CLEAN
+from retigrade.experiments.planning import Plan
+from retigrade.experiments.results import Finding, Line
+from retigrade.experiments.sections import Section
 from retigrade.files import replacing
 from retigrade.models import Estimate
 from retigrade.tables import write_table
-from retigrade.training.experiments.definition import CLEAN
-from retigrade.training.experiments.planning import Plan
-from retigrade.training.experiments.results import Finding, Line
-from retigrade.training.experiments.sections import Section
 
 FORMAT_VERSION = 1
 REPORT_FILE = "report.md"

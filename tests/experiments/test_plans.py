@@ -7,10 +7,10 @@ import pytest
 from synthetic import SHARED, draw_retina, save, write_csv
 
 from retigrade.errors import RetigradeError
+from retigrade.experiments import Scale, plan
+from retigrade.experiments.definition import load_experiment
+from retigrade.experiments.scale import recipe_for
 from retigrade.training.design import choose_design
-from retigrade.training.experiments import Scale, plan
-from retigrade.training.experiments.definition import load_experiment
-from retigrade.training.experiments.scale import recipe_for
 
 NAMES = ["pytsord-baselines", "pytsord-ablation", "pytsord-shifts"]
 NAMES += ["satformer-baselines", "satformer-ablation"]

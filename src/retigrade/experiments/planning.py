@@ -6,12 +6,12 @@ from itertools import count, takewhile
 from pathlib import Path
 
 from retigrade.errors import RetigradeError, suggestion
+from retigrade.experiments.definition import Experiment, Protocol, Row, load_experiment
+from retigrade.experiments.protocols import Draw, draw
+from retigrade.experiments.runs import Run
+from retigrade.experiments.scale import Scale, recipe_for
+from retigrade.experiments.sources import read_source
 from retigrade.reporter import LogReporter, Reporter
-from retigrade.training.experiments.definition import Experiment, Protocol, Row, load_experiment
-from retigrade.training.experiments.protocols import Draw, draw
-from retigrade.training.experiments.runs import Run
-from retigrade.training.experiments.scale import Scale, recipe_for
-from retigrade.training.experiments.sources import read_source
 from retigrade.training.recipe import load_recipe
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from math import ceil
 
 from retigrade.evaluation.scoring.intervals import RESAMPLES
-from retigrade.training.experiments.definition import CLEAN, Cost
-from retigrade.training.experiments.planning import Plan
-from retigrade.training.experiments.results import NOT_RUN, Finding, Line
+from retigrade.experiments.definition import CLEAN, Cost
+from retigrade.experiments.planning import Plan
+from retigrade.experiments.results import NOT_RUN, Finding, Line
 
 _PROTOCOLS = {
     "balanced": "a subset with as many photographs of each class",
