@@ -1,12 +1,15 @@
 import copy
 
+import numpy as np
 import pytest
 import timm
 import torch
+from synthetic import draw_retina
 from timm.models.vision_transformer import VisionTransformer
 
 from retigrade.nn import load_donor, plug_in, recorded_groups
 from retigrade.nn.readout import Readout
+from retigrade.training import load_recipe
 
 
 @pytest.fixture(autouse=True)
@@ -72,6 +75,26 @@ def test_each_block_groups_anew_and_every_parameter_learns():
     assert [z.shape[1] for z in groups] == [576, 144, 36, 36, 36, 9]
     assert ((groups[2] > 0) != (groups[3] > 0)).any()
     assert [name for name, p in model.named_parameters() if not p.grad.any()] == []
+
+
+@pytest.mark.parametrize("cross_group", [True, False])
+def test_steps_that_teach_nothing_leave_the_photographs_apart(cross_group):
+    """With PyTorch's own initialisation, six such steps take three quarters of the spread."""
+    model = timm.create_model("satformer_t", num_classes=2, cross_group=cross_group)
+    retinas = np.stack([draw_retina(seed, seed % 5, (32, 32)) for seed in range(8)])
+    images = torch.from_numpy(retinas).permute(0, 3, 1, 2) / 64 - 2
+    optimiser, spreads = torch.optim.AdamW(model.parameters(), 2.5e-4, fused=True), []
+    for _ in range(7):
+        logits, embeddings = Readout(model).classify(images)
+        spreads.append(embeddings.std(dim=0).mean().item())
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(logits, torch.randint(2, (8,))).backward()
+        optimiser.step()
+    assert spreads[-1] > spreads[0] / 2
+
+
+def test_the_recipe_hides_from_the_classifier_what_all_photographs_share():
+    assert load_recipe("satformer").standardise_head
 
 
 @pytest.mark.parametrize("switch", ["multi_kernel", "spatial_perception", "cross_group"])

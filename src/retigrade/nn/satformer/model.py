@@ -113,10 +113,7 @@ class SatFormer(nn.Module):
         self.norm: nn.Module = nn.LayerNorm(channels)
         self.head_drop = nn.Dropout(drop_rate)
         self.reset_classifier(num_classes, global_pool)
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear):
-                nn.init.trunc_normal_(layer.weight, std=0.02)
-                nn.init.zeros_(layer.bias)
+        self._init_weights()
         describe_for_timm(self, name, (in_chans, img_size, img_size))
         self.donor_report: DonorReport | None = None
         if pretrained and stem:
@@ -128,6 +125,27 @@ class SatFormer(nn.Module):
             swap_perception(stages, rival_perception)
         if rival_attention:
             swap_attention(stages, rival_attention, img_size)
+
+    def _init_weights(self) -> None:
+        """So that what tells two photographs apart survives the first steps.
+
+        A SEM's outputs come from GELUs, so all tokens share a large, positive part. Adam moves each
+        of the next embedding's thousands of weights by the full rate, which multiplies that part,
+        and the norm after it then divides the differences away. Large weights change slowly, and
+        the norm undoes their size. A perception branch that starts small adds less to the part.
+        """
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.trunc_normal_(layer.weight, std=0.02)
+                nn.init.zeros_(layer.bias)
+        stage: Any
+        for i, stage in enumerate(self.stages):
+            if i > 0:  # the first reads the image
+                for convolution in stage.sem.embedding.convolutions:
+                    nn.init.normal_(convolution.weight, std=0.1)
+                    nn.init.zeros_(convolution.bias)
+            if stage.sem.perception is not None:
+                nn.init.constant_(stage.sem.perception.project[1].weight, 0.1)
 
     def group_matcher(self, coarse: bool = False) -> dict[str, Any]:
         by_block = [
