@@ -23,7 +23,7 @@ FAULTS = {
     "washed_out": "it is washed out; lower the flash, clean the lens and check the distance",
     "hidden": "much of the retina is hidden; lift the lid and centre the camera on the pupil",
 }
-STRANGERS = {
+OUTLIERS = {
     "wide_field": "it is a wide-field picture; send a colour photograph of 30 to 60 degrees",
     "foreign": "it shows no retina, but perhaps the outer eye or a page; send a fundus photograph",
     "unfamiliar": "it is unlike a fundus photograph, and may show the outer eye; check the export",
@@ -77,8 +77,8 @@ class Gate:
         quality = 1 - chances[UNGRADABLE]
         if chances["unfamiliar"] < _FAMILIAR:  # a lid, or a retina full of scars, looks foreign too
             limits["foreign"] = math.inf
-        strange = [name for name in STRANGERS if chances[name] >= limits[name]]
-        if reason := _wrong_colours(crop) or next(map(STRANGERS.get, strange), None):
+        exceeded = [name for name in OUTLIERS if chances[name] >= limits[name]]
+        if reason := _wrong_colours(crop) or next(map(OUTLIERS.get, exceeded), None):
             return Verdict("not_fundus", 0.0, reason)
         if quality >= self.min_quality:
             return Verdict("graded", quality)

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from retigrade.errors import RetigradeError
 from retigrade.files import sha256
-from retigrade.grading.gate import STRANGERS, UNGRADABLE
+from retigrade.grading.gate import OUTLIERS, UNGRADABLE
 from retigrade.models import (
     DESCRIPTION_FILE,
     GRAPH_FILE,
@@ -91,7 +91,7 @@ def make_gate(
         network=Network(arch="quality_gate"),
         preprocessing=preprocessing,
         calibration=Calibration(temperature=1, offsets=[offsets.get(k, 0) for k in _TASK.keys]),
-        thresholds=Thresholds(findings=dict.fromkeys(STRANGERS, 0.5) | {"foreign": _FOREIGN_FROM}),
+        thresholds=Thresholds(findings=dict.fromkeys(OUTLIERS, 0.5) | {"foreign": _FOREIGN_FROM}),
         checksums={GRAPH_FILE: sha256(output / GRAPH_FILE)},
         provenance=Provenance(
             software=", ".join(f"{n} {version(n)}" for n in ("retigrade", "torch", "timm")),
