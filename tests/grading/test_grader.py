@@ -7,7 +7,7 @@ from synthetic import DEMO, draw_retina, save
 
 from retigrade import RetigradeError, load
 from retigrade.grading import decide
-from retigrade.grading.decisions import spelt_label
+from retigrade.grading.decisions import format_label
 from retigrade.models import RETINOPATHY, Task, Thresholds
 
 
@@ -28,7 +28,7 @@ def test_findings_worked_out_on_paper():
     task = Task(kind="multilabel", classes=names, names=names, overall="ill")
     probabilities = np.array([[0.2, 0.1, 0.3], [0.7, 0.1, 0.1], [0.3, 0.25, 0.1], [0.6, 0.3, 0.9]])
     decisions = decide(probabilities, task, Thresholds(findings={"amd": 0.2, "rvo": 0.4}))
-    assert [spelt_label(row, task) for row in decisions.labels] == [
+    assert [format_label(row, task) for row in decisions.labels] == [
         "none",
         "none",
         "amd",

@@ -78,7 +78,7 @@ def test_a_root_never_covers_a_folder_that_tells_the_files_apart():
     assert find("C:\\x\\jones\\OD\\2.jpg", *files) == []
 
 
-def test_ties_are_all_returned_unless_one_is_spelt_as_typed():
+def test_ties_are_all_returned_unless_one_is_in_typed_case():
     assert find("1.jpg", "a/1.jpg", "b/1.JPG") == ["a/1.jpg", "b/1.JPG"]
     assert find("1", "1.jpg", "1.png") == ["1.jpg", "1.png"]
     assert find("7", "007.jpg", "07.jpg") == ["007.jpg", "07.jpg"]

@@ -1,5 +1,9 @@
+import csv
+
 import openpyxl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from retigrade.errors import RetigradeError
 from retigrade.tables import read_table, workbook
@@ -32,6 +36,29 @@ def test_one_unusual_id_comes_through_wherever_it_stands(tmp_path, name, encodin
     table = read(tmp_path / "a.csv")
     assert table.header == ("image", "patient")
     assert table.rows[-1].cells == ("a.png", name)
+
+
+CELL = st.text('ab 07,;|\t"\n.é白', max_size=6).map(lambda text: f"x{text}x")
+
+
+@settings(max_examples=40)
+@given(
+    rows=st.lists(st.tuples(CELL, CELL), min_size=1, max_size=4),
+    separator=st.sampled_from(",;\t|"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    above=st.lists(st.sampled_from([(), ("Clinic list",)]), max_size=2),
+)
+def test_any_dialect_gives_its_cells_and_row_numbers(
+    tmp_path_factory, rows, separator, quoting, ending, encoding, above
+):
+    path = tmp_path_factory.getbasetemp() / "dialect.csv"
+    with path.open("w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file, delimiter=separator, quoting=quoting, lineterminator=ending)
+        writer.writerows([*above, ("image", "note"), *rows])
+    found = [(row.number, row.cells) for row in read(path).rows]
+    assert found == list(enumerate(rows, start=len(above) + 2))
 
 
 def test_two_files_joined_into_one_read_as_one(tmp_path):

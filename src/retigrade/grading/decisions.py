@@ -86,7 +86,7 @@ def _decide_findings(probabilities: np.ndarray, task: Task, thresholds: Threshol
     return Decisions(found, p_refer, refer, np.zeros_like(refer))
 
 
-def spelt_label(label: np.ndarray, task: Task) -> int | str:
+def format_label(label: np.ndarray, task: Task) -> int | str:
     """One of `Decisions.labels`, as the `label` column shows it."""
     if task.multilabel:
         return ";".join(key for key, i in task.columns.items() if label[i]) or "none"

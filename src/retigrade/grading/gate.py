@@ -12,7 +12,7 @@ from retigrade.grading.result import Status
 from retigrade.grading.runtime import Runtime
 from retigrade.models import GRAPH_FILE, ModelFolder
 from retigrade.retina import Crop
-from retigrade.retina.colour import COLOURLESS, is_colourless
+from retigrade.retina.colour import COLOURLESS, MAX_BLUE, is_colourless
 
 UNGRADABLE = "ungradable"
 
@@ -33,7 +33,6 @@ _SWAPPED = (
 )
 _TINTED = "its only colour is green, as in a tinted red-free picture; send a colour photograph"
 _WIDE_FIELD = "it has a wide-field scanner's colours; send a colour photograph of 30 to 60 degrees"
-_MAX_BLUE = 1.5  # over red. Bluish cameras stay below this; swapped channels go far above.
 _FAMILIAR = 0.46  # as `unfamiliar`: 85% of the distance that is refused outright
 _DIM = 25  # grey levels, below which a colour is the sensor's own
 
@@ -62,7 +61,7 @@ class Gate:
     def judge(self, crop: Crop) -> Verdict:
         verdict = self._judge_as_it_is(crop)
         red, _, blue, _ = cv2.mean(crop.pixels, crop.inside.astype(np.uint8))
-        most_blue = 1 if verdict.status == "not_fundus" else _MAX_BLUE
+        most_blue = 1 if verdict.status == "not_fundus" else MAX_BLUE
         if blue > max(most_blue * red, _DIM):
             swapped = Crop(np.ascontiguousarray(crop.pixels[..., ::-1]), crop.inside)
             if self._judge_as_it_is(swapped).status != "not_fundus":

@@ -88,18 +88,18 @@ def load_all(
         raise RetigradeError("--min-quality moves the gate that --no-gate removes. Give one.")
     opened = {(f := open_any_model(model)).identity: f for model in models or ()}.values()
     folders = [folder for folder in opened if isinstance(folder, ModelFolder)] or [open_model("dr")]
-    outliners = [folder for folder in opened if isinstance(folder, LesionFolder)]
-    if len(outliners) > 1:
+    lesion_folders = [folder for folder in opened if isinstance(folder, LesionFolder)]
+    if len(lesion_folders) > 1:
         raise RetigradeError("Several lesion models would fill the same columns. Name one.")
-    if outliners and not lesions:
+    if lesion_folders and not lesions:
         raise RetigradeError("--model names a lesion model that --no-lesions removes. Give one.")
     of_retinopathy = [f for f in folders if f.description.task.classes == RETINOPATHY.classes]
-    if lesions and not outliners and any(map(_is_from_dr, of_retinopathy)):
-        outliners = [open_lesion_model("lesions")]
-    outliner = LesionModel(outliners[0]) if outliners else None
+    if lesions and not lesion_folders and any(map(_is_from_dr, of_retinopathy)):
+        lesion_folders = [open_lesion_model("lesions")]
+    lesion_model = LesionModel(lesion_folders[0]) if lesion_folders else None
     host = (of_retinopathy or folders)[0]
     shared = Gate(open_model("gate"), min_quality) if gate else None
-    return [Grader(folder, shared, outliner if folder is host else None) for folder in folders]
+    return [Grader(folder, shared, lesion_model if folder is host else None) for folder in folders]
 
 
 def _is_from_dr(folder: ModelFolder) -> bool:

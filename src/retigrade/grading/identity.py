@@ -78,14 +78,14 @@ def file_under(
     source: str,
 ) -> Identities:
     """Join the files' `own` tags with what `source` tells of them, and of its `missing` files."""
-    spellings = _spellings(own, told)
+    tagged_ids = _tagged_ids(own, told)
 
-    def respelt(tags: Tags) -> Tags:
-        return replace(tags, patient=spellings.get(tags.patient, tags.patient))
+    def with_tagged_id(tags: Tags) -> Tags:
+        return replace(tags, patient=tagged_ids.get(tags.patient, tags.patient))
 
     tags, disputes = dict(own), {}
     for file, given in told.items():
-        tags[file], dispute = reconcile(own[file], respelt(given), source)
+        tags[file], dispute = reconcile(own[file], with_tagged_id(given), source)
         if dispute:
             disputes[file] = dispute
     # A missing photograph belongs with the latest one that the same source has for its patient.
@@ -93,7 +93,7 @@ def file_under(
     latest = {each.patient: each for each in by_date if each.patient}
     dated = []
     for name, given in missing:
-        row = respelt(given)
+        row = with_tagged_id(given)
         fellow = latest.get(row.patient or "", row)
         dated.append((name, replace(fellow, eye=row.eye, date=row.date or fellow.date)))
     return Identities(tags, disputes, dated)
@@ -123,7 +123,7 @@ def reconcile(own: Tags, told: Tags, source: str) -> tuple[Tags, Dispute | None]
     return tags, Dispute(f"{source} gives {given}, but the file's tags give {tagged}", other)
 
 
-def _spellings(own: Mapping[str, Tags], told: Mapping[str, Tags]) -> dict[str | None, str]:
+def _tagged_ids(own: Mapping[str, Tags], told: Mapping[str, Tags]) -> dict[str | None, str]:
     """A roster's 417 is 00417 in all its rows, if the tags of its files say so and nothing else."""
     found = defaultdict(set)
     for file, given in told.items():

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import numpy as np
 
 from retigrade.errors import RetigradeError
-from retigrade.grading.decisions import calibrated, decide, spelt_label
+from retigrade.grading.decisions import calibrated, decide, format_label
 from retigrade.grading.findings import Findings
 from retigrade.grading.gate import Gate, Verdict, is_gate
 from retigrade.grading.lesion_model import LesionModel
@@ -105,7 +105,7 @@ def result_of(path: str | None, findings: Findings, described: Description, mode
         return result
     return replace(
         result,
-        label=spelt_label(decided.labels[0], task),
+        label=format_label(decided.labels[0], task),
         probabilities={key: float(findings.probabilities[i]) for key, i in task.columns.items()},
     )
 

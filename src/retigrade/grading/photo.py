@@ -12,12 +12,10 @@ from PIL import Image
 from retigrade.errors import RetigradeError, UnreadablePhotoError
 from retigrade.photos import find_files, from_array, snapshot
 from retigrade.retina import Crop, NoFieldOfViewError, Retina, find_retina, read_retina
+from retigrade.retina.colour import MAX_BLUE
 
 Single = str | bytes | Image.Image | np.ndarray  # one photograph, as `each_photo` gives it
 Photo = Single | os.PathLike[str] | bytearray | memoryview | BinaryIO
-
-# Blue over red. Photographs from bluish cameras stay below this; swapped channels go far above.
-_MAX_BLUE = 1.5
 
 
 def each_photo(photos: Photo | Iterable[Photo]) -> Iterator[Single]:
@@ -60,7 +58,7 @@ def cropped(
     crops = {size: retina.crop(size) for size in sizes}
     if isinstance(photo, np.ndarray):
         red, _, blue = crops[min(sizes)].pixels.sum(axis=(0, 1))
-        if blue > _MAX_BLUE * red:
+        if blue > MAX_BLUE * red:
             raise RetigradeError(
                 "This array is far more blue than red, so it seems to be in OpenCV's BGR order. "
                 "Pass array[..., ::-1], or the file's path."

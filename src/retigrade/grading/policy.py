@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from retigrade.errors import RetigradeError
-from retigrade.grading.decisions import decide, spelt_label
+from retigrade.grading.decisions import decide, format_label
 from retigrade.grading.findings import Findings
 from retigrade.grading.outlines import Signs
 from retigrade.grading.result import Kind
@@ -68,8 +68,8 @@ def decide_label(label: int | str, task: Task) -> tuple[int | str, Decision]:
         joined = ", joined by ';', or none" if task.multilabel else ""
         raise RetigradeError(f"'{label}' is not a label. Use {', '.join(task.columns)}{joined}.")
     certainty = np.array([key in keys for key in task.keys], float)
-    spelt = spelt_label(decide(certainty[None], task, Thresholds()).labels[0], task)
-    return spelt, _decide(certainty, task, Thresholds(), "grader")
+    formatted = format_label(decide(certainty[None], task, Thresholds()).labels[0], task)
+    return formatted, _decide(certainty, task, Thresholds(), "grader")
 
 
 def keys_in(label: int | str, task: Task) -> list[str]:
@@ -99,7 +99,7 @@ def _decide(probabilities: np.ndarray, task: Task, thresholds: Thresholds, by: s
     if not decided.refer[0]:
         return Decision("no_refer")
     label = decided.labels[0]
-    finding = in_words(spelt_label(label, task), task)
+    finding = in_words(format_label(label, task), task)
     if task.kind == "ordinal" and probabilities[label:].sum() < 0.5:  # a low threshold raised it
         finding = f"suspected {finding}"
     reason = f"{finding or 'abnormal in a way that it has no name for'} ({by})"

@@ -8,6 +8,7 @@ from retigrade.nn.satformer.attention import recorded_groups
 from retigrade.nn.satformer.donor import load_donor
 from retigrade.nn.satformer.model import SatFormer
 from retigrade.nn.satformer.plugin import plug_in
+from retigrade.nn.satformer.swin import satformer_swin
 
 __all__ = [
     "PytSord",
@@ -18,4 +19,5 @@ __all__ = [
     "load_donor",
     "plug_in",
     "recorded_groups",
+    "satformer_swin",
 ]

@@ -105,7 +105,7 @@ class PhotoIndex:
         for key in self._keys_for(typed.name):
             found = self._ending_in(typed.folders, key) or self._under_another_root(typed, key)
             if found:
-                return self._spelt_as_typed(typed, found)
+                return self._in_typed_case(typed, found)
         return self._in_the_copy(typed)
 
     def _keys_for(self, name: str) -> list[str]:
@@ -162,7 +162,7 @@ class PhotoIndex:
         root = self._old_root
         if root is None or not typed.absolute or typed.folders[: len(root)] != root:
             return []
-        return self._spelt_as_typed(typed, self._in_folder(typed.folders[len(root) :], typed.name))
+        return self._in_typed_case(typed, self._in_folder(typed.folders[len(root) :], typed.name))
 
     def _in_folder(self, folders: Folders, name: str) -> list[Path]:
         """The files at just this place under the index's folder, or under its `images`."""
@@ -172,7 +172,7 @@ class PhotoIndex:
                     return found
         return []
 
-    def _spelt_as_typed(self, typed: _Place, found: list[Path]) -> list[Path]:
+    def _in_typed_case(self, typed: _Place, found: list[Path]) -> list[Path]:
         """Of `a.jpg` and `A.JPG`, or of `p1/a.jpg` and `P1/a.jpg`, the one in the typed case."""
         if len(found) < 2:
             return found

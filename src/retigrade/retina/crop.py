@@ -34,7 +34,7 @@ class Retina:
 
     def crop(self, size: int) -> Crop:
         """The visible retina, centred in `size` pixels square."""
-        low, high, corner, shape = self._placement(size)
+        low, high, corner, shape = self.placement(size)
         (left, top), (width, height) = corner, shape
         pixels = np.zeros((size, size, 3), np.uint8)
         visible = self.photo[low[1] : high[1], low[0] : high[0]]
@@ -51,13 +51,13 @@ class Retina:
 
     def uncrop(self, square: np.ndarray, width: int, height: int) -> np.ndarray:
         """Floats in a crop's frame, back in the photograph's, scaled to `width` and `height`."""
-        low, high, corner, shape = self._placement(len(square))
+        low, high, corner, shape = self.placement(len(square))
         zoom = np.array([width, height]) / self.photo.shape[1::-1]
         scale = zoom * (high - low) / shape
         shift = zoom * low + scale * (0.5 - corner) - 0.5  # OpenCV counts from pixels' centres
         return cv2.warpAffine(square, np.column_stack([np.diag(scale), shift]), (width, height))
 
-    def _placement(self, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def placement(self, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """As (x, y): the visible box's corners in the photograph, then its corner and shape."""
         low = np.floor(self.field.box[:2]).astype(int)
         high = np.minimum(np.ceil(self.field.box[2:]).astype(int), self.photo.shape[1::-1])

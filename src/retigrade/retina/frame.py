@@ -21,7 +21,7 @@ class Frame:
 
     @classmethod
     def of(cls, retina: Retina, size: int) -> Self:
-        low, high, corner, shape = retina._placement(size)
+        low, high, corner, shape = retina.placement(size)
         pixel = (high - low) / shape
         sides = np.array(retina.photo.shape[1::-1])
         return cls((low - corner * pixel) / sides, size * pixel / sides)
