@@ -12,7 +12,7 @@ from retigrade.grading.result import Status
 from retigrade.grading.runtime import Runtime
 from retigrade.models import GRAPH_FILE, ModelFolder
 from retigrade.retina import Crop
-from retigrade.retina.colour import COLOURLESS, is_colourless
+from retigrade.retina.colour import COLOURLESS, MAX_BLUE, is_colourless
 
 UNGRADABLE = "ungradable"
 
@@ -23,7 +23,7 @@ FAULTS = {
     "washed_out": "it is washed out; lower the flash, clean the lens and check the distance",
     "hidden": "much of the retina is hidden; lift the lid and centre the camera on the pupil",
 }
-STRANGERS = {
+OUTLIERS = {
     "wide_field": "it is a wide-field picture; send a colour photograph of 30 to 60 degrees",
     "foreign": "it shows no retina, but perhaps the outer eye or a page; send a fundus photograph",
     "unfamiliar": "it is unlike a fundus photograph, and may show the outer eye; check the export",
@@ -33,7 +33,6 @@ _SWAPPED = (
 )
 _TINTED = "its only colour is green, as in a tinted red-free picture; send a colour photograph"
 _WIDE_FIELD = "it has a wide-field scanner's colours; send a colour photograph of 30 to 60 degrees"
-_MAX_BLUE = 1.5  # over red. Bluish cameras stay below this; swapped channels go far above.
 _FAMILIAR = 0.46  # as `unfamiliar`: 85% of the distance that is refused outright
 _DIM = 25  # grey levels, below which a colour is the sensor's own
 
@@ -62,7 +61,7 @@ class Gate:
     def judge(self, crop: Crop) -> Verdict:
         verdict = self._judge_as_it_is(crop)
         red, _, blue, _ = cv2.mean(crop.pixels, crop.inside.astype(np.uint8))
-        most_blue = 1 if verdict.status == "not_fundus" else _MAX_BLUE
+        most_blue = 1 if verdict.status == "not_fundus" else MAX_BLUE
         if blue > max(most_blue * red, _DIM):
             swapped = Crop(np.ascontiguousarray(crop.pixels[..., ::-1]), crop.inside)
             if self._judge_as_it_is(swapped).status != "not_fundus":
@@ -77,8 +76,8 @@ class Gate:
         quality = 1 - chances[UNGRADABLE]
         if chances["unfamiliar"] < _FAMILIAR:  # a lid, or a retina full of scars, looks foreign too
             limits["foreign"] = math.inf
-        strange = [name for name in STRANGERS if chances[name] >= limits[name]]
-        if reason := _wrong_colours(crop) or next(map(STRANGERS.get, strange), None):
+        exceeded = [name for name in OUTLIERS if chances[name] >= limits[name]]
+        if reason := _wrong_colours(crop) or next(map(OUTLIERS.get, exceeded), None):
             return Verdict("not_fundus", 0.0, reason)
         if quality >= self.min_quality:
             return Verdict("graded", quality)

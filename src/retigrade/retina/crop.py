@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from retigrade.errors import NotFundusError
 from retigrade.photos import read_photo
@@ -33,7 +34,7 @@ class Retina:
 
     def crop(self, size: int) -> Crop:
         """The visible retina, centred in `size` pixels square."""
-        low, high, corner, shape = self._placement(size)
+        low, high, corner, shape = self.placement(size)
         (left, top), (width, height) = corner, shape
         pixels = np.zeros((size, size, 3), np.uint8)
         visible = self.photo[low[1] : high[1], low[0] : high[0]]
@@ -50,13 +51,13 @@ class Retina:
 
     def uncrop(self, square: np.ndarray, width: int, height: int) -> np.ndarray:
         """Floats in a crop's frame, back in the photograph's, scaled to `width` and `height`."""
-        low, high, corner, shape = self._placement(len(square))
+        low, high, corner, shape = self.placement(len(square))
         zoom = np.array([width, height]) / self.photo.shape[1::-1]
         scale = zoom * (high - low) / shape
         shift = zoom * low + scale * (0.5 - corner) - 0.5  # OpenCV counts from pixels' centres
         return cv2.warpAffine(square, np.column_stack([np.diag(scale), shift]), (width, height))
 
-    def _placement(self, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def placement(self, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """As (x, y): the visible box's corners in the photograph, then its corner and shape."""
         low = np.floor(self.field.box[:2]).astype(int)
         high = np.minimum(np.ceil(self.field.box[2:]).astype(int), self.photo.shape[1::-1])
@@ -69,11 +70,11 @@ def find_retina(photo: np.ndarray) -> Retina:
     return Retina(photo, find_field_of_view(photo))
 
 
-def read_retina(path: Path, size: int, shortest_side: int = 0) -> Retina:
+def read_retina(source: Path | bytes | Image.Image, size: int, shortest_side: int = 0) -> Retina:
     """Decoded finely enough for crops of up to `size` pixels, and to at least `shortest_side`."""
     # Crops of up to 512 px come from the same decode, so that neither the gate nor a second model
     # changes what a model sees. A larger crop gets twice its side, as the retina may not fill it.
-    return find_retina(read_photo(path, shortest_side=max(_AMPLE_SIDE, 2 * size, shortest_side)))
+    return find_retina(read_photo(source, shortest_side=max(_AMPLE_SIDE, 2 * size, shortest_side)))
 
 
 def read_crop(path: Path, size: int) -> Crop:
