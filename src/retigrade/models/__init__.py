@@ -22,6 +22,7 @@ from retigrade.models.folder import (
     open_any_model,
     open_lesion_model,
     open_model,
+    write_description,
 )
 from retigrade.models.record import Record, explain
 from retigrade.models.task import RETINOPATHY, UNKNOWN, Kind, Task
@@ -52,4 +53,5 @@ __all__ = [
     "open_any_model",
     "open_lesion_model",
     "open_model",
+    "write_description",
 ]

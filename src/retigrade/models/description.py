@@ -13,7 +13,9 @@ from pydantic import (
 from retigrade.models.record import Record
 from retigrade.models.task import Task
 
-FORMAT_VERSION = 2  # version 1 with `reweightings`, `alongside`, `held_out` and `not_assessed`
+# Version 2 adds `reweightings`, `alongside`, `held_out` and `not_assessed`, and keeps the
+# fingerprints in a file of their own.
+FORMAT_VERSION = 2
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -44,7 +46,7 @@ class Calibration(Record):
 
     @model_serializer(mode="wrap")
     def _as_in_version_1(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """So that a trained model also opens where retigrade has not been upgraded."""
+        """So that a model of version 1 keeps its checksum."""
         return {k: v for k, v in dump(self).items() if k != "reweightings" or v}
 
 

@@ -1,4 +1,4 @@
-"""Opening a model folder, bundled or trained, and making sure that it is whole."""
+"""A model folder, bundled or trained: opening it whole, and writing its description."""
 
 import hashlib
 import json
@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from retigrade.errors import RetigradeError, listing, suggestion
-from retigrade.files import sha256
+from retigrade.files import replacing, sha256
 from retigrade.models.description import FORMAT_VERSION, Description
+from retigrade.models.fingerprints import FINGERPRINTS_FILE, pack, unpack
 from retigrade.models.lesions import LANDMARKS_FILE, LesionDescription
 from retigrade.models.record import explain
 
@@ -56,6 +58,7 @@ class LesionFolder:
     def checksum(self) -> str:
         """Of all that decides: the networks and the thresholds."""
         deciding = self.description.model_dump(mode="json", include={"counting", "checksums"})
+        deciding["checksums"].pop(FINGERPRINTS_FILE, None)
         return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
 
     @property
@@ -109,6 +112,20 @@ def open_lesion_model(model: str | Path) -> LesionFolder:
     return folder
 
 
+def write_description(folder: Path, description: Description | LesionDescription) -> None:
+    """Write `model.json` in the newest version, and the fingerprints beside it."""
+    fingerprints = description.provenance.fingerprints
+    with replacing(folder / FINGERPRINTS_FILE) as draft:
+        draft.write_bytes(pack(fingerprints))
+    content = description.model_dump(mode="json")
+    if isinstance(description, Description):
+        content["format_version"] = FORMAT_VERSION
+    content["checksums"][FINGERPRINTS_FILE] = sha256(folder / FINGERPRINTS_FILE)
+    content["provenance"]["fingerprints"] = {split: len(own) for split, own in fingerprints.items()}
+    with replacing(folder / DESCRIPTION_FILE) as draft:
+        draft.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
 def _verified(file: Path, checksums: Mapping[str, str]) -> Path:
     if not file.is_file():
         raise RetigradeError(f"{file} is missing. {_REMEDY}")
@@ -133,9 +150,25 @@ def _read_description(file: Path) -> Description | LesionDescription:
             f"{file} has format version {version}, and this retigrade reads up to "
             f"{FORMAT_VERSION}. Upgrade retigrade."
         )
+    _fill_in_fingerprints(content, file)
     try:
         if isinstance(content, dict) and content.get("kind") == "lesions":
             return LesionDescription.model_validate(content)
         return Description.model_validate(content)
     except ValidationError as error:
         raise RetigradeError(f"{file} is damaged:{listing(explain(error))}\n{_REMEDY}") from error
+
+
+def _fill_in_fingerprints(content: Any, file: Path) -> None:
+    """Put the fingerprints in the place of their counts. Version 1 has them there already."""
+    match content:
+        case {"checksums": dict(checksums), "provenance": {"fingerprints": dict(counts)}}:
+            if not counts or not all(isinstance(count, int) for count in counts.values()):
+                return
+            packed = _verified(file.with_name(FINGERPRINTS_FILE), checksums).read_bytes()
+            try:
+                content["provenance"]["fingerprints"] = unpack(packed, counts)
+            except ValueError as error:
+                raise RetigradeError(
+                    f"{file} is damaged: provenance.fingerprints: {error}. {_REMEDY}"
+                ) from error

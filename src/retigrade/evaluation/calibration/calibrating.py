@@ -34,6 +34,7 @@ from retigrade.models import (
     Kind,
     ModelFolder,
     open_model,
+    write_description,
 )
 from retigrade.models.description import FORMAT_VERSION, Calibrated
 from retigrade.reporter import LogReporter, Reporter
@@ -188,7 +189,7 @@ def _write(folder: Path, parent: ModelFolder, described: Description) -> None:
         shutil.copyfile(parent.verified(GRAPH_FILE), draft / GRAPH_FILE)
         if (parent.path / WEIGHTS_FILE).exists():
             shutil.copyfile(parent.verified(WEIGHTS_FILE), draft / WEIGHTS_FILE)
-        (draft / DESCRIPTION_FILE).write_text(described.model_dump_json(indent=1), encoding="utf-8")
+        write_description(draft, described)
         if not folder.exists():
             draft.rename(folder)
             return
