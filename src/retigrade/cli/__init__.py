@@ -10,6 +10,7 @@ import typer
 from retigrade.cli.calibrate import calibrate
 from retigrade.cli.check import check
 from retigrade.cli.compare import compare
+from retigrade.cli.demo import demo
 from retigrade.cli.evaluate import evaluate
 from retigrade.cli.grade import grade
 from retigrade.cli.models import models
@@ -21,7 +22,7 @@ from retigrade.cli.users import users
 from retigrade.errors import RetigradeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (grade, check, train, evaluate, calibrate, compare, reproduce, serve, models):
+for command in (grade, check, train, evaluate, calibrate, compare, reproduce, serve, models, demo):
     app.command()(command)
 app.add_typer(users, name="users")
 
