@@ -1,10 +1,13 @@
 """The arguments of every command that reads labels."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from retigrade.errors import RetigradeError
 
 
 class TaskKind(StrEnum):
@@ -44,3 +47,11 @@ def mapping_of(label_map: str | None) -> dict[str, int] | None:
     from retigrade.datasets import parse_label_map  # here, so that `grade` starts sooner
 
     return parse_label_map(label_map) if label_map else None
+
+
+def refuse_options(kind: str, options: Mapping[str, object]) -> None:
+    """Each of these options is None or False unless it was given."""
+    given = [name for name, value in options.items() if value is not None and value is not False]
+    if given:
+        names = " and ".join(f"--{name.replace('_', '-')}" for name in given)
+        raise RetigradeError(f"{kind} has no use for {names}. Leave that out.")

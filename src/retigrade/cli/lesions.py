@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.table import Column, Table
 
 from retigrade.cli.estimates import with_interval
+from retigrade.cli.labels import refuse_options
 from retigrade.cli.terminal import plain, show
 from retigrade.errors import RetigradeError
 from retigrade.models import LesionFolder, open_any_model
@@ -12,11 +13,7 @@ from retigrade.models.lesions import LESIONS, Measure
 
 
 def refuse_for_lesions(**options: object) -> None:
-    """Each of these options is None or False unless it was given."""
-    given = [name for name, value in options.items() if value is not None and value is not False]
-    if given:
-        names = " and ".join(f"--{name.replace('_', '-')}" for name in given)
-        raise RetigradeError(f"A lesion model has no use for {names}. Leave that out.")
+    refuse_options("A lesion model", options)
 
 
 def lesion_model_to_score(models: Sequence[str], masks: bool, predictions: bool) -> str | None:

@@ -24,7 +24,7 @@ def reproduce(
         str,
         typer.Argument(
             help="pytsord-baselines, pytsord-ablation, pytsord-shifts, satformer-baselines, "
-            "satformer-ablation, or a TOML file."
+            "satformer-ablation, satformer-pretrained, or a TOML file."
         ),
     ],
     data: Annotated[

@@ -1,10 +1,11 @@
 """`retigrade train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from retigrade.cli.evaluate import show_rows
 from retigrade.cli.extras import importing
 from retigrade.cli.labels import (
     Images,
@@ -16,10 +17,14 @@ from retigrade.cli.labels import (
     Task,
     UrgentFrom,
     mapping_of,
+    refuse_options,
 )
 from retigrade.cli.lesions import refuse_for_lesions, show_measures
 from retigrade.cli.models import show_figures
 from retigrade.cli.terminal import Terminal, say
+
+if TYPE_CHECKING:
+    from retigrade.training import ParentComparison
 
 
 def train(
@@ -47,7 +52,7 @@ def train(
         str | None, typer.Option(help="Also learn the answers of this model, such as a larger one.")
     ] = None,
     recipe: Annotated[
-        str, typer.Option(help="default, paper, satformer or a TOML file.")
+        str, typer.Option(help="default, paper, satformer, gate or a TOML file.")
     ] = "default",
     size: Annotated[int | None, typer.Option(help="The crop's side in pixels.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the train split.")] = None,
@@ -68,19 +73,20 @@ def train(
     """Train a grader, or with --masks a lesion model. The same command again resumes."""
     with importing("train"):
         from retigrade import training
+    for_graders = {
+        "arch": arch,
+        "stem": stem,
+        "teacher": teacher,
+        "folds": folds,
+        "devices": devices != 1,
+        "nodes": nodes != 1,
+        "task": task,
+        "target": target,
+        "refer_from": refer_from,
+        "urgent_from": urgent_from,
+    }
     if masks:
-        refuse_for_lesions(
-            arch=arch,
-            stem=stem,
-            teacher=teacher,
-            folds=folds,
-            devices=devices != 1,
-            nodes=nodes != 1,
-            task=task,
-            target=target,
-            refer_from=refer_from,
-            urgent_from=urgent_from,
-        )
+        refuse_for_lesions(**for_graders)
         settings = training.load_outline_recipe(recipe, size=size, epochs=epochs, seed=seed)
         with Terminal() as terminal:
             outliner = training.train_outlines(
@@ -96,6 +102,14 @@ def train(
         show_measures(outliner.description.provenance.figures)
         command = f"retigrade grade PHOTOS --model {outliner.path}"
         say(f"Wrote {outliner.identity}. Use it with: {command}")
+        return
+    if training.is_gate_recipe(recipe):
+        unused = {"images": images, "init": init, "size": size, "label_map": label_map}
+        refuse_options("The gate", for_graders | unused)
+        gate_recipe = training.load_gate_recipe(recipe, epochs=epochs, seed=seed)
+        with Terminal() as terminal:
+            gate = training.train_gate(labels, output, recipe=gate_recipe, reporter=terminal)
+        say(f"Wrote {gate.identity} to {gate.path}.")
         return
     with Terminal() as terminal:
         model = training.train(
@@ -126,4 +140,25 @@ def train(
         return
     figures = (*model.description.provenance.figures, *training.out_of_fold_figures(output))
     show_figures(figures, model.description.task)
-    say(f"Wrote {model.identity}. Use it with: retigrade grade PHOTOS --model {model.path}")
+    compared = training.compare_with_parent(output)
+    if compared:
+        _show_comparison(compared)
+    if compared and compared.worse:
+        say(
+            f"Wrote {model.identity} to {model.path}. On {compared.split} it does worse than "
+            f"{init} in {' and '.join(compared.worse)}. Keep using {init}, or train on more "
+            "photographs.",
+            "yellow",
+        )
+    else:
+        say(f"Wrote {model.identity}. Use it with: retigrade grade PHOTOS --model {model.path}")
+
+
+def _show_comparison(compared: "ParentComparison") -> None:
+    before, after = compared.comparison.metrics.values()
+    (change,) = compared.comparison.differences.values()
+    title = f"{compared.split}, n={compared.comparison.cases} (95% interval)"
+    show_rows(
+        [title, "parent", "this run", "difference"],
+        [[m, before[m].text(), after[m].text(), change[m].text("+")] for m in compared.metrics],
+    )

@@ -16,7 +16,7 @@ HOLDS, FAILS, UNCLEAR = "holds", "does not hold", "cannot be told"
 _ERRORS = ("mae", "off_by_two", "ece", "brier", "referable_ece", "referable_brier")
 
 
-def resample(logits: np.ndarray, samples: Sequence[Sample], task: Task) -> Scores:
+def score_logits(logits: np.ndarray, samples: Sequence[Sample], task: Task) -> Scores:
     """Scored as the papers do: by the likeliest class of the softmax, with no calibration.
 
     A model's own calibration was fitted to `val`, which may be the split that is reported.

@@ -10,8 +10,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from retigrade.experiments.answers import reported, shown
-from retigrade.experiments.results import Line
+from retigrade.experiments.outputs import reported, shown
+from retigrade.experiments.results import RowResult
 from retigrade.files import replacing
 from retigrade.models import Task
 from retigrade.training.samples import Sample, true_labels
@@ -20,7 +20,7 @@ _CURVES = ("train_cross_entropy", "val_argmax_accuracy", "val_qwk", "val_auc", "
 
 
 def draw_grad_cams(
-    file: Path, lines: Sequence[Line], samples: Sequence[Sample], task: Task
+    file: Path, lines: Sequence[RowResult], samples: Sequence[Sample], task: Task
 ) -> None:
     """Each map is for the class that its row gave, and is scaled to its own peak."""
     places, chosen = shown(samples), reported(samples)
@@ -34,18 +34,18 @@ def draw_grad_cams(
             axes.set(xticks=[], yticks=[])
         panels[0].set_xlabel(f"true: {task.title(truth[place])}")
         for line, axes in zip(lines, panels[1:], strict=True):
-            answers = line.seeds[0].answers
-            heat = answers.maps[number] / (answers.maps[number].max() or 1)
+            outputs = line.seeds[0].outputs
+            heat = outputs.maps[number] / (outputs.maps[number].max() or 1)
             style = {"cmap": "jet", "vmin": 0, "vmax": 1, "interpolation": "bilinear"}
             axes.imshow(heat, extent=(0, 1, 0, 1), alpha=0.4, **style)
-            axes.set_xlabel(task.title(int(answers.logits[place].argmax())))
+            axes.set_xlabel(task.title(int(outputs.logits[place].argmax())))
             if not number:
                 axes.set_title(_caption(line), fontsize=8)
     with replacing(file) as draft:
         figure.savefig(draft, dpi=110)
 
 
-def draw_curves(file: Path, lines: Sequence[Line]) -> None:
+def draw_curves(file: Path, lines: Sequence[RowResult]) -> None:
     histories = []
     for line in lines:
         with line.seeds[0].run.folder.history.open(encoding="utf-8", newline="") as opened:
@@ -64,6 +64,8 @@ def draw_curves(file: Path, lines: Sequence[Line]) -> None:
         figure.savefig(draft, dpi=110)
 
 
-def _caption(line: Line) -> str:
-    network = line.seeds[0].run.recipe.arch
-    return fill(f"{line.entry.row.name}: {network}" + ", not pretrained" * line.lacks_weights, 26)
+def _caption(line: RowResult) -> str:
+    caption = f"{line.entry.row.name}: {line.seeds[0].run.recipe.arch}"
+    if line.lacks_weights:
+        caption += ", not pretrained"
+    return fill(caption, 26)

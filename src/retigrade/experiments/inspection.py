@@ -9,10 +9,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from retigrade.experiments.definition import Cost
 from retigrade.models import ModelFolder
-from retigrade.nn import PytSord, grad_cam
-from retigrade.nn.weights import load_weights
-from retigrade.retina import Crop, network_image, network_priors
-from retigrade.training.design import build
+from retigrade.nn import grad_cam, load
+from retigrade.nn.readout import Readout
+from retigrade.retina import Crop
+from retigrade.training.export import input_tensors
 
 
 def inspect(model: ModelFolder, crops: Sequence[Crop]) -> tuple[np.ndarray, Cost]:
@@ -20,13 +20,8 @@ def inspect(model: ModelFolder, crops: Sequence[Crop]) -> tuple[np.ndarray, Cost
 
     SatFormer's cost depends on the photograph, through the size of its lesion groups.
     """
-    described = model.description
-    preprocessing = described.preprocessing
-    network = build(described.network, preprocessing.size, len(described.task.classes), False)
-    load_weights(network, model)
-    network.eval()
-    makers = (network_image, network_priors) if isinstance(network, PytSord) else (network_image,)
-    inputs = [[torch.from_numpy(make(c, preprocessing))[None] for make in makers] for c in crops]
+    preprocessing, network = model.description.preprocessing, load(model.path.absolute())
+    inputs = [input_tensors(Readout(network), preprocessing, [crop]) for crop in crops]
     # PyTorch does not count the CPU's fused attention.
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         for each in inputs:

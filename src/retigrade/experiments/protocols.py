@@ -41,7 +41,7 @@ _AUDIT_SIZE = 224  # whatever the rows' sizes, so that all have the same groups
 class Draw:
     table: LabelTable  # in the order drawn; an example without a split is a spare
     protocol: Protocol
-    dealt: bool  # whether the splits were made here, and may still change
+    split_here: bool  # whether the splits were made here, and may still change
 
     @property
     def counts(self) -> dict[str, int]:
@@ -69,8 +69,8 @@ def draw(table: LabelTable, protocol: Protocol, recipe: Recipe, scale: Scale) ->
             f"{table.path} has no train split. Give the whole of {table.source}, or let another "
             "set take its place with --stand-in."
         )
-    dealt = protocol != "published" or given <= {"", "train"}
-    if dealt:
+    split_here = protocol != "published" or given <= {"", "train"}
+    if split_here:
         examples = [replace(example, split="") for example in examples]
     if protocol == "balanced":
         examples = _balanced(table, examples, limits)
@@ -83,7 +83,7 @@ def draw(table: LabelTable, protocol: Protocol, recipe: Recipe, scale: Scale) ->
             for split, limit in limits.items()
             for example in _thinned([e for e in examples if e.split == split], limit)
         ]
-    return Draw(replace(table, examples=tuple(examples)), protocol, dealt)
+    return Draw(replace(table, examples=tuple(examples)), protocol, split_here)
 
 
 def _thinned(examples: Sequence[Example], limit: int | None) -> Sequence[Example]:
@@ -116,10 +116,10 @@ def _balanced(
     ]
 
 
-def settle(drawn: Draw, crops: Path, reporter: Reporter) -> list[Sample]:
+def draw_samples(drawn: Draw, crops: Path, reporter: Reporter) -> list[Sample]:
     """The drawn photographs, with those marked that leak in the publisher's split."""
     examples = drawn.table.examples
-    if drawn.dealt:
+    if drawn.split_here:
         examples = tuple(replace(example, split="") for example in examples)
     tables = [replace(drawn.table, examples=examples)]
     found = audit(tables, lambda example: cache_crop(example.path, _AUDIT_SIZE, crops), reporter)

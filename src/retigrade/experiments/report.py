@@ -7,7 +7,7 @@ from math import isnan
 from retigrade.evaluation.reporting.folder import write_json
 from retigrade.experiments.definition import CLEAN
 from retigrade.experiments.planning import Plan
-from retigrade.experiments.results import Finding, Line
+from retigrade.experiments.results import ClaimResult, RowResult
 from retigrade.experiments.sections import Section
 from retigrade.files import replacing
 from retigrade.models import Estimate
@@ -20,8 +20,8 @@ REPORT_FILE = "report.md"
 def write_report(
     plan: Plan,
     counts: Mapping[str, Mapping[str, int]],
-    lines: Sequence[Line],
-    findings: Sequence[Finding],
+    lines: Sequence[RowResult],
+    findings: Sequence[ClaimResult],
     sections: Sequence[Section],
 ) -> None:
     options = plan.scale.options()
@@ -40,7 +40,7 @@ def write_report(
         draft.write_text("\n".join(_markdown(sections)), encoding="utf-8")
 
 
-def _figure_rows(plan: Plan, line: Line) -> Iterator[dict[str, object]]:
+def _figure_rows(plan: Plan, line: RowResult) -> Iterator[dict[str, object]]:
     entry, first = line.entry, line.seeds[0] if line.seeds else None
     conditions = first.conditions if first else [CLEAN]
     for condition, metric in product(conditions, plan.experiment.datasets[entry.dataset].metrics):
@@ -61,11 +61,11 @@ def _figure_rows(plan: Plan, line: Line) -> Iterator[dict[str, object]]:
             },
             "network": first and first.run.network,
             "starting_weights": line.starting_weights,
-            **(first.answers.cost.model_dump() if first else {}),
+            **(first.outputs.cost.model_dump() if first else {}),
         }
 
 
-def _claim_row(plan: Plan, finding: Finding) -> dict[str, object]:
+def _claim_row(plan: Plan, finding: ClaimResult) -> dict[str, object]:
     pair = (finding.line, finding.rival)
     return {
         "claim": finding.claim.text,

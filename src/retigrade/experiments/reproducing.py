@@ -8,13 +8,13 @@ from pathlib import Path
 from retigrade.datasets import SPLITS
 from retigrade.errors import RetigradeError
 from retigrade.experiments import figures, sections
-from retigrade.experiments.answers import ask, reported
 from retigrade.experiments.definition import CLEAN
-from retigrade.experiments.estimates import resample
+from retigrade.experiments.estimates import score_logits
+from retigrade.experiments.outputs import reported, run_outputs
 from retigrade.experiments.planning import Entry, Plan
-from retigrade.experiments.protocols import settle
+from retigrade.experiments.protocols import draw_samples
 from retigrade.experiments.report import REPORT_FILE, write_report
-from retigrade.experiments.results import Finding, Finished, Line, findings
+from retigrade.experiments.results import ClaimResult, RowResult, ScoredRun, judge_claims
 from retigrade.experiments.runs import Run
 from retigrade.reporter import LogReporter, Reporter
 from retigrade.tables import check_output, write_table
@@ -23,8 +23,8 @@ from retigrade.training.samples import Sample
 
 @dataclass(frozen=True)
 class Outcome:
-    lines: Sequence[Line]
-    findings: Sequence[Finding]
+    lines: Sequence[RowResult]
+    findings: Sequence[ClaimResult]
     sections: Sequence[sections.Section]
     report: Path
 
@@ -56,11 +56,11 @@ class _Progress:
     def __init__(self, plan: Plan, reporter: Reporter) -> None:
         self.plan, self.reporter = plan, reporter
         self.crops = plan.output / "crops"
-        self.finished: dict[Path, Finished] = {}
+        self.finished: dict[Path, ScoredRun] = {}
         self.failures: dict[Path, str] = {}
         self.samples: dict[str, list[Sample]] = {}
         for dataset, drawn in plan.draws.items():
-            self.samples[dataset] = samples = settle(drawn, self.crops, reporter)
+            self.samples[dataset] = samples = draw_samples(drawn, self.crops, reporter)
             rows = [s.example.manifest_row(drawn.table.task, s.group, s.split) for s in samples]
             write_table(self._labels(dataset), rows)
 
@@ -84,24 +84,24 @@ class _Progress:
             self.failures[run.path] = " ".join(str(error).split())
             self.reporter.warn(f"Row {name} failed, and the others go on: {error}")
 
-    def _scored(self, dataset: str, run: Run) -> Finished:
+    def _scored(self, dataset: str, run: Run) -> ScoredRun:
         samples, task = self.samples[dataset], self.plan.draws[dataset].table.task
         families = self.plan.experiment.conditions
         shifts = [shift for own in families.values() for shift in own]
         run.finish(self._labels(dataset), self.crops, self.reporter)
-        answers = ask(run, samples, shifts, self.crops, self.reporter)
+        outputs = run_outputs(run, samples, shifts, self.crops, self.reporter)
         counted = [i for i, sample in enumerate(reported(samples)) if not sample.leak]
         chosen = [sample for sample in reported(samples) if not sample.leak]
         levels = {
-            (shift, level): resample(logits[counted], chosen, task)
-            for shift, own in answers.shifted.items()
+            (shift, level): score_logits(logits[counted], chosen, task)
+            for shift, own in outputs.shifted.items()
             for level, logits in own.items()
         }
-        conditions = {CLEAN: [resample(answers.logits[counted], chosen, task)]}
+        conditions = {CLEAN: [score_logits(outputs.logits[counted], chosen, task)]}
         for family, own in families.items():
             conditions[family] = [each for (shift, _), each in levels.items() if shift in own]
         conditions |= {" ".join(name): [each] for name, each in levels.items()}
-        return Finished(run, answers, conditions)
+        return ScoredRun(run, outputs, conditions)
 
     def write(self) -> Outcome:
         plan, lines = self.plan, []
@@ -109,12 +109,12 @@ class _Progress:
             seeds = [self.finished[run.path] for run in entry.runs if run.path in self.finished]
             failure = next(filter(None, (self.failures.get(run.path) for run in entry.runs)), None)
             paper = entry.row.paper.get(entry.dataset, {}) if plan.as_in_paper else {}
-            lines.append(Line(entry, seeds, failure, paper))
+            lines.append(RowResult(entry, seeds, failure, paper))
         counts = {}
         for dataset, samples in self.samples.items():
             tally = Counter(sample.split for sample in samples if not sample.leak)
             counts[dataset] = {split: tally[split] for split in SPLITS if tally[split]}
-        found = list(findings(plan, lines))
+        found = list(judge_claims(plan, lines))
         shown = sections.of_results(plan, counts, lines, found)
         write_report(plan, counts, lines, found, shown)
         return Outcome(lines, found, shown, plan.folder / REPORT_FILE)

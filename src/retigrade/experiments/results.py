@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 
 from retigrade.evaluation import Scores
-from retigrade.experiments.answers import Answers
 from retigrade.experiments.definition import CLEAN, METRICS, Claim
 from retigrade.experiments.estimates import UNCLEAR, Pooled, difference, verdict
+from retigrade.experiments.outputs import Outputs
 from retigrade.experiments.planning import Entry, Plan
 from retigrade.experiments.runs import Run
 from retigrade.models import Estimate
@@ -16,18 +16,18 @@ NOT_RUN = "not run"
 
 
 @dataclass(frozen=True)
-class Finished:
+class ScoredRun:
     run: Run
-    answers: Answers
+    outputs: Outputs
     conditions: Mapping[str, Sequence[Scores]]  # with one for each level that it covers
 
 
 @dataclass(frozen=True)
-class Line:
+class RowResult:
     """One row on one data set, as far as it has come."""
 
     entry: Entry
-    seeds: Sequence[Finished]
+    seeds: Sequence[ScoredRun]
     failure: str | None
     paper: Mapping[str, float]  # by metric, on the unchanged photographs
 
@@ -48,19 +48,19 @@ class Line:
     @property
     def collapsed(self) -> bool:
         """Whether a seed gives every photograph one class, as a run that never took off does."""
-        return any(len(set(each.answers.logits.argmax(axis=1))) == 1 for each in self.seeds)
+        return any(len(set(each.outputs.logits.argmax(axis=1))) == 1 for each in self.seeds)
 
     def pooled(self, condition: str, metric: str) -> Pooled:
         return Pooled([each.conditions[condition] for each in self.seeds], METRICS[metric])
 
 
 @dataclass(frozen=True)
-class Finding:
+class ClaimResult:
     """One comparison that a claim rests on."""
 
     claim: Claim
-    line: Line
-    rival: Line
+    line: RowResult
+    rival: RowResult
     condition: str
     metric: str
     change: Estimate  # the line's figure less the rival's
@@ -74,7 +74,7 @@ class Finding:
         return round(ours - theirs, 6)
 
 
-def findings(plan: Plan, lines: Sequence[Line]) -> Iterator[Finding]:
+def judge_claims(plan: Plan, lines: Sequence[RowResult]) -> Iterator[ClaimResult]:
     named = {(line.entry.dataset, line.entry.row.name): line for line in lines}
     for claim, dataset in product(plan.experiment.claims, plan.draws):
         metrics = [m for m in claim.metrics if m in plan.experiment.datasets[dataset].metrics]
@@ -84,4 +84,4 @@ def findings(plan: Plan, lines: Sequence[Line]) -> Iterator[Finding]:
             if line.seeds and rival.seeds:
                 change = difference(line.pooled(condition, metric), rival.pooled(condition, metric))
                 word = UNCLEAR if line.collapsed or rival.collapsed else verdict(change, metric)
-            yield Finding(claim, line, rival, condition, metric, change, word)
+            yield ClaimResult(claim, line, rival, condition, metric, change, word)

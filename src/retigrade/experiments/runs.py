@@ -10,7 +10,7 @@ from retigrade.models import ModelFolder, open_model
 from retigrade.nn.backbones import weights_origin
 from retigrade.reporter import Reporter
 from retigrade.training.design import MissingWeightsError, choose_design, donor_of
-from retigrade.training.recipe import Recipe, load_recipe
+from retigrade.training.recipe import DEFAULT_SIZE, Recipe, load_recipe
 from retigrade.training.run import train
 from retigrade.training.run_folder import RunFolder
 
@@ -58,6 +58,10 @@ class Run:
         """Whether it began without pretrained weights that its network can take."""
         recipe = load_recipe(self.folder.recipe) if self.begun else self.recipe
         return bool(self.donor) and not recipe.pretrained
+
+    @property
+    def size(self) -> int:
+        return self.recipe.size or DEFAULT_SIZE
 
     @property
     def network(self) -> str:

@@ -8,7 +8,7 @@ from math import ceil
 from retigrade.evaluation.scoring.intervals import RESAMPLES
 from retigrade.experiments.definition import CLEAN, Cost
 from retigrade.experiments.planning import Plan
-from retigrade.experiments.results import NOT_RUN, Finding, Line
+from retigrade.experiments.results import NOT_RUN, ClaimResult, RowResult
 
 _PROTOCOLS = {
     "balanced": "a subset with as many photographs of each class",
@@ -31,7 +31,7 @@ def of_plan(plan: Plan) -> list[Section]:
         for run in entry.runs[: entry.asked]:
             state = "done" if run.trained else "begun" if run.begun else "to do"
             recipe = run.recipe
-            settings = (recipe.seed, recipe.size, recipe.epochs, recipe.batch_size)
+            settings = (recipe.seed, run.size, recipe.epochs, recipe.batch_size)
             about = [run.network, run.starting_weights, *map(str, settings)]
             rows.append([entry.dataset, entry.row.name, *about, state, run.path.name])
     header = ["Data", "Row", "Network", "Starts from", "Seed", "Size", "Epochs", "Batch"]
@@ -53,8 +53,8 @@ def of_plan(plan: Plan) -> list[Section]:
 def of_results(
     plan: Plan,
     counts: Mapping[str, Mapping[str, int]],
-    lines: Sequence[Line],
-    findings: Sequence[Finding],
+    lines: Sequence[RowResult],
+    findings: Sequence[ClaimResult],
 ) -> list[Section]:
     sections = [_opening(plan, counts)]
     for dataset in plan.draws:
@@ -85,7 +85,7 @@ def _data(plan: Plan, dataset: str) -> str:
     return dataset if source == dataset else f"{source} in place of {dataset}"
 
 
-def _figures(plan: Plan, dataset: str, condition: str, lines: Sequence[Line]) -> Section:
+def _figures(plan: Plan, dataset: str, condition: str, lines: Sequence[RowResult]) -> Section:
     metrics = plan.experiment.datasets[dataset].metrics
     quoted = [m for m in metrics if condition == CLEAN and any(m in each.paper for each in lines)]
     header, rows = ["Row"], []
@@ -108,21 +108,23 @@ def _figures(plan: Plan, dataset: str, condition: str, lines: Sequence[Line]) ->
     return Section(f"{_data(plan, dataset)}, under changes of {condition}", [note], header, rows)
 
 
-def _marks(plan: Plan, line: Line) -> str:
+def _marks(plan: Plan, line: RowResult) -> str:
     """What a reader must know of a row wherever it is named."""
     marks = [f"as {line.seeds[0].run.network}"] if plan.scale.small and line.seeds else []
-    marks += ["no pretrained weights"] * line.lacks_weights
-    marks += ["collapsed"] * line.collapsed
+    if line.lacks_weights:
+        marks.append("no pretrained weights")
+    if line.collapsed:
+        marks.append("collapsed")
     return f" ({', '.join(marks)})" if marks else ""
 
 
-def _networks(plan: Plan, dataset: str, lines: Sequence[Line]) -> Section:
+def _networks(plan: Plan, dataset: str, lines: Sequence[RowResult]) -> Section:
     rows, notes = [], ["FLOPs are multiply-adds for one photograph."]
     for line in lines:
         row, own = line.entry.row, [""] * 6
         if line.seeds:
-            run, cost = line.seeds[0].run, line.seeds[0].answers.cost
-            settings = (run.recipe.size, run.recipe.epochs, len(line.seeds))
+            run, cost = line.seeds[0].run, line.seeds[0].outputs.cost
+            settings = (run.size, run.recipe.epochs, len(line.seeds))
             own = [run.network, line.starting_weights, *map(str, settings), _cost(cost)]
         if line.seeds or row.paper_cost:
             rows.append([row.title, *own, _cost(row.paper_cost) if row.paper_cost else ""])
@@ -146,13 +148,17 @@ def _cost(cost: Cost) -> str:
     return f"{cost.million_parameters:.1f}M, {cost.giga_flops:.2f}G"
 
 
-def _claims(plan: Plan, findings: Sequence[Finding]) -> Section:
+def _compared_on(plan: Plan, result: ClaimResult) -> str:
+    source = plan.draws[result.line.entry.dataset].table.source
+    return f"{source}, {result.condition}" if plan.experiment.conditions else source
+
+
+def _claims(plan: Plan, findings: Sequence[ClaimResult]) -> Section:
     rows = [
         [
             each.claim.text,
             " - ".join(x.entry.row.name + _marks(plan, x) for x in (each.line, each.rival)),
-            plan.draws[each.line.entry.dataset].table.source
-            + f", {each.condition}" * bool(plan.experiment.conditions),
+            _compared_on(plan, each),
             each.metric,
             each.change.text("+"),
             "" if each.paper is None else f"{each.paper:+.3f}",

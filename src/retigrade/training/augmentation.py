@@ -58,7 +58,7 @@ def aim(
     matrices = np.stack([_turn(settings, rng) @ _warp(settings, rng) for rng in rngs])
     moved = _moved(pictures, matrices)
     # Some cameras cut off the top and bottom. That must not come to stand for their patients.
-    cuts = [rng.uniform(0.03, 0.12) * (rng.random() < settings.cut_share) for rng in rngs]
+    cuts = [_cut(settings, rng) for rng in rngs]
     side = pictures.pixels.shape[-1]
     steps = beside(np.minimum(np.arange(side) + 1, side - np.arange(side)) / side, moved.pixels)
     to_edge = torch.minimum(steps[:, None] - beside(np.array(cuts), steps).view(-1, 1, 1, 1), steps)
@@ -69,6 +69,11 @@ def aim(
     return Pictures(moved.pixels, inside, torch.minimum(moved.priors, fading * inside))
 
 
+def _cut(settings: Augmentation, rng: np.random.Generator) -> float:
+    depth = rng.uniform(0.03, 0.12)
+    return depth if rng.random() < settings.cut_share else 0.0
+
+
 def turn(pictures: Pictures, settings: Augmentation, rngs: Generators) -> Pictures:
     """Mirror and turn by quarters, which loses nothing."""
     return _moved(pictures, np.stack([_turn(settings, rng) for rng in rngs]))
@@ -77,7 +82,8 @@ def turn(pictures: Pictures, settings: Augmentation, rngs: Generators) -> Pictur
 def _turn(settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
     mirror = np.diag([-1 if settings.mirror and rng.random() < 0.5 else 1, 1, 1])
     quarter = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
-    return mirror @ np.linalg.matrix_power(quarter, int(rng.integers(4)) * settings.quarter_turns)
+    turns = int(rng.integers(4))
+    return mirror @ np.linalg.matrix_power(quarter, turns if settings.quarter_turns else 0)
 
 
 def _warp(settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
@@ -103,8 +109,8 @@ def _moved(pictures: Pictures, matrices: np.ndarray) -> Pictures:
 def expose(pictures: Pictures, settings: Augmentation, rngs: Generators) -> Pictures:
     """The same retinas under other light and through other cameras."""
     pixels, inside = pictures.pixels, pictures.inside
-    luck = beside(np.stack([rng.uniform(-1, 1, 9) for rng in rngs]), pixels)[..., None, None]
-    contrast, exposure, saturation, colour, gamma = luck.split([1, 1, 1, 3, 3], dim=1)
+    draws = beside(np.stack([rng.uniform(-1, 1, 9) for rng in rngs]), pixels)[..., None, None]
+    contrast, exposure, saturation, colour, gamma = draws.split([1, 1, 1, 3, 3], dim=1)
     mean = (pixels * inside).sum((2, 3), keepdim=True) / inside.sum((2, 3), keepdim=True)
     pixels = mean.lerp(pixels, 1 + settings.contrast * contrast)
     if settings.saturation:

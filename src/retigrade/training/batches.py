@@ -1,21 +1,24 @@
 """Batches as a pure function of seed, epoch and step, which is what makes resuming exact."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
+from lightning.fabric.utilities import suggested_max_num_workers
 from torch import Tensor
-from torch.utils.data import Dataset
+from torch.utils.data import DataLoader, Dataset
 
 from retigrade.models import Preprocessing
 from retigrade.retina import Crop, network_image, network_priors
-from retigrade.training.parallel.share import Share
 from retigrade.training.recipe import Recipe
 from retigrade.training.samples import Sample, true_labels
+from retigrade.training.shards import Shard
 
 
 class Inputs(NamedTuple):
@@ -24,7 +27,7 @@ class Inputs(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """B photographs to train on. Of crops, priors and seeds, a process holds only its share."""
+    """B photographs to train on. Of crops, priors and seeds, a process holds only its shard."""
 
     crops: Tensor  # (B, 4, S, S) bytes: the colours and the field of view
     priors: Tensor | None  # (B, 2, S, S)
@@ -73,13 +76,13 @@ class _Steps:
         recipe: Recipe,
         preprocessing: Preprocessing,
         with_priors: bool,
-        share: Share | None = None,
+        shard: Shard | None = None,
     ) -> None:
         self.samples = samples
         self.recipe = recipe
         self.preprocessing = preprocessing
         self.with_priors = with_priors
-        self.share = share or Share()
+        self.shard = shard or Shard()
 
     def __len__(self) -> int:
         return math.ceil(len(self.samples) / self.recipe.batch_size)
@@ -91,7 +94,7 @@ class _Steps:
         # Batches of nearly one size: a last batch of one would upset batch normalisation.
         start, end = (len(self.samples) * i // len(self) for i in (step, step + 1))
         # With nothing of its own, a process keeps in step on a stand-in that counts for nothing.
-        return self.samples[start:end], self.share.of(end - start) or range(1)
+        return self.samples[start:end], self.shard.of(end - start) or range(1)
 
     def _read(
         self, samples: Sequence[Sample], as_planes: Callable[[Crop], np.ndarray]
@@ -127,10 +130,10 @@ class Batches(_Steps, Dataset[Batch]):
         preprocessing: Preprocessing,
         with_priors: bool,
         epoch: int,
-        share: Share | None = None,
+        shard: Shard | None = None,
     ) -> None:
         drawn = draw_epoch(samples, recipe, epoch)
-        super().__init__(drawn, recipe, preprocessing, with_priors, share)
+        super().__init__(drawn, recipe, preprocessing, with_priors, shard)
         self.epoch = epoch
 
     def __getitem__(self, step: int) -> Batch:
@@ -143,3 +146,28 @@ class Batches(_Steps, Dataset[Batch]):
 
 def _planes(crop: Crop) -> np.ndarray:
     return np.concatenate([crop.pixels.transpose(2, 0, 1), crop.inside[None]])
+
+
+def loader(batches: Dataset[Any], device: torch.device, devices: int) -> DataLoader[Any]:
+    """For one of a node's `devices`."""
+    workers = _workers(device, devices)
+    return DataLoader(
+        batches,
+        batch_size=None,
+        num_workers=workers,
+        # Started otherwise, as Python 3.14 would, each runs the caller's script again.
+        multiprocessing_context="fork" if workers else None,
+        pin_memory=device.type == "cuda",
+        worker_init_fn=_one_thread,
+    )
+
+
+def _workers(device: torch.device, devices: int) -> int:
+    """None on a CPU, whose cores the network needs, and none where forking is not safe."""
+    if device.type != "cuda" or sys.platform != "linux":
+        return 0
+    return min(12, suggested_max_num_workers(devices))
+
+
+def _one_thread(worker: int) -> None:
+    cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork

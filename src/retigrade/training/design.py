@@ -17,12 +17,12 @@ from retigrade.nn.backbones import create_timm_model
 from retigrade.nn.readout import Readout
 from retigrade.nn.satformer.plugin import DEFAULT_HOST, satformer_vit
 from retigrade.nn.satformer.swin import DEFAULT_SWIN, satformer_swin
-from retigrade.training.recipe import PLAIN_STEM, Recipe
+from retigrade.training.recipe import PLAIN_SATFORMERS, PLAIN_STEM, Recipe
 
 # The papers' networks: what takes their arguments, and their default stem.
 OWN_NETWORKS: dict[str, tuple[Callable[..., nn.Module], str]] = {
     "pytsord": (PytSord, "resnet18"),
-    **{f"satformer_{size}": (SatFormer, PLAIN_STEM) for size in "tsb"},
+    **dict.fromkeys(PLAIN_SATFORMERS, (SatFormer, PLAIN_STEM)),
     "satformer_vit": (satformer_vit, DEFAULT_HOST),
     "satformer_swin": (satformer_swin, DEFAULT_SWIN),
 }
@@ -77,9 +77,8 @@ def build(design: Network, size: int, classes: int, pretrained: bool) -> Any:
     options: dict[str, Any] = design.options | {"num_classes": classes}
     name = design.options.get("stem", design.arch)
     try:
-        if design.arch in OWN_NETWORKS:
-            return timm.create_model(design.arch, pretrained, img_size=size, **options)
-        return _with_small_head(create_timm_model(design.arch, pretrained, size, **options))
+        network = create_timm_model(design.arch, pretrained, size, **options)
+        return network if design.arch in OWN_NETWORKS else _with_small_head(network)
     except (OSError, HfHubHTTPError) as error:
         raise MissingWeightsError(
             f"The pretrained weights of {name} could not be fetched from huggingface.co: {error}\n"

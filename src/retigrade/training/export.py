@@ -18,8 +18,8 @@ from retigrade.nn.pytsord.evidence import ReadoutWithEvidence
 from retigrade.nn.pytsord.spots import SpotStem
 from retigrade.nn.readout import Readout
 from retigrade.retina import Crop, network_image, network_priors
-from retigrade.training.fit import hushed
 from retigrade.training.graph_edits import name_cast_types, put_behind_switch, store_at_16_bits
+from retigrade.training.trainer import hushed
 
 _TOLERANCE = 1e-3  # of an output's largest value, or of 1
 _TIE = 1e-4  # a token that is nearer to the line may be rounded to either side of it
@@ -45,7 +45,7 @@ def export(
     for parameter in halved.values():
         parameter.data = parameter.data.half().float()
     # Traced at a batch of two, since one would be taken for a constant.
-    example = _inputs(readout, preprocessing, [crops[0], crops[-1]])
+    example = input_tensors(readout, preprocessing, [crops[0], crops[-1]])
     outputs: Sequence[str] = Outputs._fields[:3]
     if task and readout.takes_priors:
         healthy = 0 if task.multilabel else task.refer_from or 0
@@ -96,7 +96,7 @@ def _unfused(readout: Readout) -> Iterator[None]:
             part.fused_attn = True
 
 
-def _inputs(
+def input_tensors(
     readout: Readout, preprocessing: Preprocessing, crops: Sequence[Crop]
 ) -> tuple[torch.Tensor, ...]:
     makers = (network_image, network_priors) if readout.takes_priors else (network_image,)
@@ -117,7 +117,7 @@ def check_export(
     everyone = list(range(len(crops)))
     for batch in (everyone[:1], everyone[1:2] or everyone, everyone):
         chosen = [crops[i] for i in batch]
-        inputs = _inputs(readout, preprocessing, chosen)
+        inputs = input_tensors(readout, preprocessing, chosen)
         with torch.no_grad(), recorded_groups(readout) as groups:
             eager = readout(*inputs)
         stems = (part for part in readout.modules() if isinstance(part, SpotStem))

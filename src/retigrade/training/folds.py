@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from pydantic import TypeAdapter
 
 from retigrade.datasets import assign_folds, assign_splits
@@ -12,7 +11,7 @@ from retigrade.errors import RetigradeError
 from retigrade.evaluation import Predictions
 from retigrade.files import replacing
 from retigrade.grading import Findings, Grader, Verdict
-from retigrade.models import Figures, ModelFolder, Task
+from retigrade.models import Figures, Task, open_model
 from retigrade.reporter import Reporter
 from retigrade.tables import write_table
 from retigrade.training.recipe import Recipe
@@ -57,14 +56,12 @@ def split_into_folds(samples: Sequence[Sample], task: Task, recipe: Recipe) -> l
 
 
 def write_out_of_fold(
-    folder: RunFolder,
-    folds: Sequence[Sequence[Sample]],
-    models: Sequence[ModelFolder],
-    reporter: Reporter,
+    folder: RunFolder, folds: Sequence[Sequence[Sample]], reporter: Reporter
 ) -> None:
     """Grade each fold with its model, and write the rows and their pooled figures."""
     rows, parts, scored = [], [], []
-    for number, (samples, model) in enumerate(zip(folds, models, strict=True), start=1):
+    for number, samples in enumerate(folds, start=1):
+        model = open_model(folder.fold(number).model)
         grader, held_out = Grader(model), in_split(samples, "test")
         task, thresholds = model.description.task, model.description.thresholds
         probabilities = grader.probabilities(exported_logits(grader.runtime, held_out, reporter))
@@ -78,9 +75,9 @@ def write_out_of_fold(
                 "fold": number,
             }
             rows.append(row | {f"true_{k}": v for k, v in sample.example.label_cells(task).items()})
-        parts.append(vars(predictions_of(probabilities, held_out, task, thresholds)))
+        parts.append(predictions_of(probabilities, held_out, task, thresholds))
         scored += held_out
-    pooled = Predictions(**{key: np.concatenate([p[key] for p in parts]) for key in parts[0]})
+    pooled = Predictions.concatenate(parts)
     write_table(folder.out_of_fold, rows)
     with replacing(folder.out_of_fold_figures) as draft:
         figures = figures_by_source(pooled, scored, task, "out of fold")

@@ -1,5 +1,6 @@
 """A run's figures by epoch: as a line of text, a table and learning curves."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from retigrade.training.run_folder import RunFolder
 
 Epoch = Mapping[str, float | None]
 
+_CURVES_EVERY = 30  # seconds; drawing them can take longer than a small epoch
 _PANELS = {
     "Loss": {"train_cross_entropy": "train cross-entropy", "val_loss": "val cross-entropy"},
     "Auxiliary losses": {
@@ -33,7 +35,7 @@ _PANELS = {
 }
 
 
-def describe_epoch(epoch: Epoch, epochs: int) -> str:
+def _describe_epoch(epoch: Epoch, epochs: int) -> str:
     shown = ", ".join(
         f"{key.replace('_', ' ')} {'undefined' if value is None else format(value, '.3f')}"
         for key, value in epoch.items()
@@ -44,16 +46,24 @@ def describe_epoch(epoch: Epoch, epochs: int) -> str:
     return f"Epoch {epoch['epoch']} of {epochs}: {shown}"
 
 
-def write_history(
-    history: Sequence[Epoch], folder: RunFolder, reporter: Reporter, curves: bool = True
-) -> None:
-    try:
-        write_table(folder.history, history)
-        if curves:
-            _draw_curves(history, folder.curves)
-    except (PermissionError, RetigradeError) as error:
-        # Windows locks a file that a spreadsheet has open, which is no reason to end a run.
-        reporter.warn(f"The history was not brought up to date: {error}")
+class HistoryWriter:
+    def __init__(self, folder: RunFolder, epochs: int, reporter: Reporter) -> None:
+        self.folder, self.epochs, self.reporter = folder, epochs, reporter
+        self._curves_due = time.monotonic() + _CURVES_EVERY
+
+    def record_epoch(self, history: Sequence[Epoch]) -> None:
+        self.write(history, curves=time.monotonic() >= self._curves_due)
+        self.reporter.note(_describe_epoch(history[-1], self.epochs))
+
+    def write(self, history: Sequence[Epoch], curves: bool = True) -> None:
+        try:
+            write_table(self.folder.history, history)
+            if curves:
+                _draw_curves(history, self.folder.curves)
+                self._curves_due = time.monotonic() + _CURVES_EVERY
+        except (PermissionError, RetigradeError) as error:
+            # Windows locks a file that a spreadsheet has open, which is no reason to end a run.
+            self.reporter.warn(f"The history was not brought up to date: {error}")
 
 
 def _draw_curves(history: Sequence[Epoch], file: Path) -> None:

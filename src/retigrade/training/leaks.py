@@ -38,7 +38,7 @@ def with_a_val(samples: Sequence[Sample], begun: bool, reporter: Reporter) -> Se
 
 def mark_known_to(parent: ModelFolder, samples: Sequence[Sample]) -> list[Sample]:
     """Mark each test sample that the model to start from was trained on."""
-    known = known_to(parent, samples)
+    known = _known_to(parent, samples)
     why = f"{parent.identity} seems to have been trained on it"
     return [
         replace(sample, leak=why) if seen and sample.split == "test" and not sample.leak else sample
@@ -46,10 +46,18 @@ def mark_known_to(parent: ModelFolder, samples: Sequence[Sample]) -> list[Sample
     ]
 
 
-def known_to(parent: ModelFolder, samples: Sequence[Sample]) -> list[bool]:
+def _known_to(parent: ModelFolder, samples: Sequence[Sample]) -> list[bool]:
     trained_on = parent.description.provenance.fingerprints.get("train", ())
     fingerprints = [sample.crop.fingerprint for sample in samples]
     return [len(copies) > 0 for copies in find_copies(fingerprints, trained_on)]
+
+
+def warn_of_overlap(held_out: Sequence[Sample], parent: ModelFolder, reporter: Reporter) -> None:
+    if count := sum(_known_to(parent, held_out)):
+        reporter.warn(
+            f"{parent.identity} seems to have been trained on {count} of the photographs in val or "
+            "in the folds, which flatters their figures."
+        )
 
 
 def warn_of_leaks(samples: Sequence[Sample], reporter: Reporter) -> None:

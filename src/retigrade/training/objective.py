@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -83,36 +83,47 @@ def total_loss(
     forward: Forward, labels: Tensor, weights: Tensor, task: Task, settings: Loss, progress: float
 ) -> dict[str, Tensor]:
     """`loss`, and those of its terms that apply."""
-    clean, views = forward.logits[: len(labels)].float(), forward.logits[len(labels) :].float()
+    logits, count = forward.logits, len(labels)
+    clean, views = logits[:count].float(), logits[count:].float()
     entropy = losses.finding_cross_entropy if task.multilabel else losses.balanced_cross_entropy
     terms = {"cross_entropy": entropy(clean + forward.offsets, labels, weights, settings.smoothing)}
     main = terms["cross_entropy"]
     if forward.taught is not None:
-        taught = torch.cat([forward.taught, forward.taught[: len(views)]])
-        pair = (_as_choices(logits.float(), task) for logits in (forward.logits, taught))
-        terms["distillation"] = losses.distillation(*pair, temperature=_TEMPERATURE)
+        taught = torch.cat([forward.taught, forward.taught[: len(views)]]).float()
+        terms["distillation"] = losses.distillation(
+            _as_choices(logits.float(), task), _as_choices(taught, task), temperature=_TEMPERATURE
+        )
         main = main.lerp(terms["distillation"], settings.teacher_share)
     auxiliary = clean.new_zeros(())
+    for name, weight, term in _auxiliary_terms(forward, clean, views, labels, task, settings):
+        terms[name] = term
+        auxiliary = auxiliary + weight * term
+    return {"loss": main + ramp(progress, settings.ramp_share) * auxiliary} | terms
+
+
+def _auxiliary_terms(
+    forward: Forward, clean: Tensor, views: Tensor, labels: Tensor, task: Task, settings: Loss
+) -> Iterator[tuple[str, float, Tensor]]:
+    """Name, weight and value."""
     if settings.contrast_weight and task.kind in ("ordinal", "binary"):
-        terms["contrast"] = losses.ordinal_contrast(
+        contrast = losses.ordinal_contrast(
             forward.embeddings[: len(labels)],
             labels,
             settings.contrast_kappa,
             settings.contrast_temperature,
             settings.contrast_normalised,
         )
-        auxiliary = auxiliary + settings.contrast_weight * terms["contrast"]
+        yield "contrast", settings.contrast_weight, contrast
     if len(views):
-        name = "consistency" if settings.consistency_weight else "fourier"
-        pair = (_as_choices(logits, task) for logits in (clean[: len(views)], views))
-        terms[name] = losses.fourier_consistency(*pair)
-        auxiliary = (
-            auxiliary + (settings.consistency_weight or settings.fourier_weight) * terms[name]
-        )
+        first, second = _as_choices(clean[: len(views)], task), _as_choices(views, task)
+        divergence = losses.fourier_consistency(first, second)
+        if settings.consistency_weight:
+            yield "consistency", settings.consistency_weight, divergence
+        else:
+            yield "fourier", settings.fourier_weight, divergence
     if forward.groups and settings.lesion_share_weight:
-        terms["grouping"] = losses.lesion_share_loss(forward.groups, settings.lesion_share)
-        auxiliary = auxiliary + settings.lesion_share_weight * terms["grouping"]
-    return {"loss": main + ramp(progress, settings.ramp_share) * auxiliary} | terms
+        grouping = losses.lesion_share_loss(forward.groups, settings.lesion_share)
+        yield "grouping", settings.lesion_share_weight, grouping
 
 
 def second_views(photographs: int, settings: Loss) -> int:

@@ -20,7 +20,9 @@ from retigrade.errors import RetigradeError, listing, suggestion
 from retigrade.models import Kind, Record, explain
 
 PLAIN_STEM = "plain"
-_RECIPES = Path(__file__).parent / "recipes"
+PLAIN_SATFORMERS = ("satformer_t", "satformer_s", "satformer_b")  # as the paper has them
+DEFAULT_SIZE = 224
+RECIPES = Path(__file__).parent / "recipes"
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Record)
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -133,9 +135,9 @@ class Recipe(Record):
 
 def load_recipe(recipe: str | Path = "default", **overrides: Any) -> Recipe:
     """A recipe by name or from a TOML file. Overrides that are not None replace its settings."""
-    if recipe == "paper" and overrides.get("arch") in [f"satformer_{size}" for size in "tsb"]:
+    if recipe == "paper" and overrides.get("arch") in PLAIN_SATFORMERS:
         recipe = "satformer"  # the paper that the network comes from
-    settings = read_settings(recipe, _RECIPES)
+    settings = read_settings(recipe, RECIPES)
     settings |= {key: value for key, value in overrides.items() if value is not None}
     return checked(Recipe, settings, recipe, parts=(Augmentation, Loss))
 

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from safetensors.torch import save
 
 from retigrade.datasets import SPLITS, LabelTable
+from retigrade.evaluation import Predictions, write_predictions
 from retigrade.files import sha256
 from retigrade.grading import calibrated
 from retigrade.models import (
@@ -14,6 +15,8 @@ from retigrade.models import (
     GRAPH_FILE,
     WEIGHTS_FILE,
     Description,
+    Figures,
+    ModelFolder,
     Provenance,
     Source,
 )
@@ -22,7 +25,12 @@ from retigrade.training.export import export
 from retigrade.training.learner import Learner
 from retigrade.training.run_folder import RunFolder
 from retigrade.training.samples import Sample, counts_in, in_split
-from retigrade.training.scores import exported_logits, figures_by_source, predictions_of
+from retigrade.training.scores import (
+    exported_logits,
+    figures_by_source,
+    predict_with,
+    predictions_of,
+)
 from retigrade.training.start import Start
 
 TERMS = "Research use; not a medical device. The terms of its data and starting weights apply."
@@ -49,26 +57,13 @@ def write_model(
     runtime = export(start.readout, start.preprocessing, crops, draft / GRAPH_FILE, half, task)
     state = start.readout.network.state_dict()
     (draft / WEIGHTS_FILE).write_bytes(save({k: v.contiguous().clone() for k, v in state.items()}))
-    figures = []
+    predictions, figures = {}, []
     for split in ("val", "test"):
         if held_out := in_split(samples, split):
-            probabilities = calibrated(
-                exported_logits(runtime, held_out, reporter), task, calibration
-            )
-            predictions = predictions_of(probabilities, held_out, task, thresholds)
-            figures += figures_by_source(predictions, held_out, task, split)
-    inherited = [ancestor.description.provenance for ancestor in start.ancestors]
-    provenance = Provenance(
-        software=", ".join(f"{name} {version(name)}" for name in ("retigrade", "torch", "timm")),
-        starting_weights=start.origin,
-        data=tuple(_source(table, samples) for table in tables),
-        recipe=recipe.settings(),
-        seed=recipe.seed,
-        epoch=epoch,
-        figures=tuple(figures),
-        terms=recipe.terms or " ".join(dict.fromkeys(each.terms for each in inherited)) or TERMS,
-        fingerprints=_fingerprints(samples, inherited),
-    )
+            logits = exported_logits(runtime, held_out, reporter)
+            probabilities = calibrated(logits, task, calibration)
+            predictions[split] = predictions_of(probabilities, held_out, task, thresholds)
+            figures += figures_by_source(predictions[split], held_out, task, split)
     description = Description(
         name=recipe.name or folder.name,
         task=task,
@@ -77,10 +72,58 @@ def write_model(
         calibration=calibration,
         thresholds=thresholds,
         checksums={name: sha256(draft / name) for name in (GRAPH_FILE, WEIGHTS_FILE)},
-        provenance=provenance,
+        provenance=_provenance(start, tables, samples, epoch, figures),
     )
     (draft / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=1), encoding="utf-8")
+    for file in folder.prediction_files:  # of an earlier export
+        file.unlink(missing_ok=True)
+    for split, table in predictions.items():
+        _write_predictions(folder, ModelFolder(draft, description), split, table, samples)
     draft.rename(folder.model)
+
+
+def keep_predictions(
+    folder: RunFolder, model: ModelFolder, samples: Sequence[Sample], reporter: Reporter
+) -> None:
+    """Make those that a finished run lacks, as one of release 0.1 does."""
+    for split in ("val", "test"):
+        held_out = in_split(samples, split)
+        if held_out and not folder.predictions(split).exists():
+            predictions = predict_with(model, held_out, reporter)
+            _write_predictions(folder, model, split, predictions, samples)
+
+
+def _write_predictions(
+    folder: RunFolder, model: ModelFolder, split: str, table: Predictions, samples: Sequence[Sample]
+) -> None:
+    examples, task = [sample.example for sample in in_split(samples, split)], model.description.task
+    write_predictions(folder.predictions(split), table, task, examples, model.identity)
+
+
+def software() -> str:
+    return ", ".join(f"{name} {version(name)}" for name in ("retigrade", "torch", "timm"))
+
+
+def _provenance(
+    start: Start,
+    tables: Sequence[LabelTable],
+    samples: Sequence[Sample],
+    epoch: int,
+    figures: Sequence[Figures],
+) -> Provenance:
+    inherited = [ancestor.description.provenance for ancestor in start.ancestors]
+    inherited_terms = " ".join(dict.fromkeys(each.terms for each in inherited))
+    return Provenance(
+        software=software(),
+        starting_weights=start.origin,
+        data=tuple(_source(table, samples) for table in tables),
+        recipe=start.recipe.settings(),
+        seed=start.recipe.seed,
+        epoch=epoch,
+        figures=tuple(figures),
+        terms=start.recipe.terms or inherited_terms or TERMS,
+        fingerprints=_fingerprints(samples, inherited),
+    )
 
 
 def _source(table: LabelTable, samples: Sequence[Sample]) -> Source:

@@ -1,7 +1,9 @@
 """One training run, from label tables to a model folder."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,22 +12,16 @@ from retigrade.errors import RetigradeError
 from retigrade.files import as_paths
 from retigrade.models import GRAPH_FILE, ModelFolder, Task, open_model
 from retigrade.reporter import LogReporter, Reporter
+from retigrade.training import leaks
+from retigrade.training.cluster import find_cluster
 from retigrade.training.export import export
-from retigrade.training.fit import fit
 from retigrade.training.folds import split_into_folds, write_out_of_fold
-from retigrade.training.leaks import (
-    known_to,
-    mark_crossings,
-    mark_known_to,
-    warn_of_leaks,
-    with_a_val,
-)
+from retigrade.training.history import HistoryWriter
+from retigrade.training.launch import Process, launch
 from retigrade.training.learner import Learner
-from retigrade.training.parallel.jobs import Job, follow
-from retigrade.training.parallel.place import find_place
-from retigrade.training.parallel.team import Team, assembled
+from retigrade.training.parent import keep_parent_predictions
 from retigrade.training.recipe import Recipe
-from retigrade.training.release import write_model
+from retigrade.training.release import keep_predictions, write_model
 from retigrade.training.run_folder import RunFolder, RunRecord
 from retigrade.training.samples import (
     Sample,
@@ -36,8 +32,25 @@ from retigrade.training.samples import (
 )
 from retigrade.training.scores import warn_of_collapse
 from retigrade.training.start import Start, start_network
+from retigrade.training.trainer import Progress, fit
 
 _LONG_RUN = 5000 * 384**2  # pixels, over all epochs
+
+
+@dataclass(frozen=True)
+class _Request:
+    labels: Sequence[Path]
+    images: Path | None
+    folder: RunFolder
+    recipe: Recipe
+    labelling: Labelling
+    parent: ModelFolder | None
+    teacher: ModelFolder | None
+
+    def start(self, folder: RunFolder, task: Task, process: Process) -> Start:
+        # DDP begins by copying the main process's weights, so the others fetch none.
+        resuming = folder.checkpoint.exists() or not process.is_main
+        return start_network(self.recipe, task, self.parent, resuming, self.teacher)
 
 
 def train(
@@ -59,79 +72,72 @@ def train(
     """Train into the folder `output`, or go on with the run that it holds.
 
     `devices` counts those of each node. Where no launcher has started their processes, this call
-    does, also from a notebook. Under a launcher, every process makes the call and gets the model.
+    spawns them. Under a launcher, every process makes the call and gets the model.
     """
-    recipe, reporter = recipe or Recipe(), reporter or LogReporter()
-    place = find_place(devices, nodes)
-    if place.processes > recipe.batch_size:
+    recipe, cluster = recipe or Recipe(), find_cluster(devices, nodes)
+    if cluster.world_size > recipe.batch_size:
         raise RetigradeError(
-            f"--devices {devices} --nodes {nodes} makes {place.processes} processes, which share a "
-            f"batch of only {recipe.batch_size}. Use fewer, or raise batch_size in a recipe."
+            f"--devices {devices} --nodes {nodes} makes {cluster.world_size} processes, which "
+            f"share a batch of only {recipe.batch_size}. Use fewer, or raise batch_size in a "
+            "recipe."
         )
-    with assembled(place) as team:
-        if not place.leads:
-            return follow(team)
-        targets = (target,) if isinstance(target, str) else tuple(target or recipe.targets)
-        asked = Labelling(
-            targets, recipe.task, label_map or {}, refer_from, urgent_from=urgent_from
-        )
-        model = _lead(team, labels, output, images, recipe, init, teacher, asked, reporter)
-        return team.relay(model)
-
-
-def _lead(
-    team: Team,
-    labels: str | Path | Sequence[str | Path],
-    output: str | Path,
-    images: str | Path | None,
-    recipe: Recipe,
-    init: str | Path | None,
-    teacher: str | Path | None,
-    asked: Labelling,
-    reporter: Reporter,
-) -> ModelFolder:
-    parent, tutor = (open_model(name) if name else None for name in (init, teacher))
-    if recipe.overall not in (None, *recipe.targets, *asked.targets):
+    targets = (target,) if isinstance(target, str) else tuple(target or recipe.targets)
+    if recipe.overall not in (None, *recipe.targets, *targets):
         raise RetigradeError(
             f"The recipe's overall = '{recipe.overall}' is no target. Add it as one."
         )
-    recipe = recipe.model_copy(update={"targets": asked.targets})
-    labelling = _with_meanings(asked, recipe, parent)
-    tables = read_labels(as_paths(labels), labelling, Path(images) if images else None, reporter)
-    check_tables(tables, recipe, reporter)
-    task, folder = tables[0].task, RunFolder(Path(output))
-    start = start_network(recipe, task, parent, folder.checkpoint.exists(), tutor)
-    reporter.note(f"Network: {start.network.arch}. Starting weights: {start.origin}.")
-    if report := getattr(start.readout.network, "donor_report", None):
-        reporter.note(str(report))
+    request = _Request(
+        labels=as_paths(labels),
+        images=Path(images) if images else None,
+        folder=RunFolder(Path(output)),
+        recipe=recipe.model_copy(update={"targets": targets}),
+        labelling=Labelling(
+            targets, recipe.task, dict(label_map or {}), refer_from, urgent_from=urgent_from
+        ),
+        parent=open_model(init) if init else None,
+        teacher=open_model(teacher) if teacher else None,
+    )
+    launch(partial(_run, request), cluster, reporter or LogReporter())
+    return open_model(request.folder.model)
 
-    with folder.claimed():
-        folder.check_settings(_record(start, tables))
-        size = start.preprocessing.size
-        samples = prepare_samples(tables, task, start.recipe, size, folder.crops, reporter)
-        groups = {sample.example: sample.group for sample in samples}
-        samples = folder.as_begun(samples, reporter)
-        samples, *folds = (
-            with_a_val(mark_crossings(each, groups), folder.begun, reporter)
-            for each in (samples, *split_into_folds(samples, task, start.recipe))
-        )
-        for ancestor in start.ancestors:
-            samples = mark_known_to(ancestor, samples)
-            _warn_of_overlap(samples if folds else in_split(samples, "val"), ancestor, reporter)
-        warn_of_leaks(samples, reporter)
-        report_splits(samples, task, reporter)
-        model = _train_one(folder, start, tables, samples, reporter, team)
-        _check_finished(model, task, asked, samples, reporter)
-        warn_of_collapse(model.description.provenance.figures, task, reporter)
+
+def _run(request: _Request, process: Process) -> None:
+    """What every process does. Only the main one writes, and the others find its crops cached."""
+    folder, reporter = request.folder, process.reporter
+    with ExitStack() as stack:
+        with process.main_first():
+            tables = _read_tables(request, reporter)
+            task = tables[0].task
+            start = request.start(folder, task, process)
+            _report_start(start, reporter)
+            if process.is_main:
+                stack.enter_context(folder.claimed())
+            elif not folder.path.exists():
+                raise RetigradeError(
+                    f"{folder.path} is not there on this node. Choose a folder with -o that all "
+                    "nodes share."
+                )
+            folder.check_settings(_record(start, task))
+            samples, folds = _split(folder, start, tables, reporter)
+        _train_one(folder, start, tables, samples, process)
+        with process.main_first():
+            if process.is_main:
+                _conclude(request, task, samples, reporter)
         if folds and not folder.out_of_fold_figures.exists():
-            models = []
             for number, members in enumerate(folds, start=1):
                 reporter.note(f"Fold {number} of {len(folds)}.")
                 inner = folder.fold(number)
-                start = start_network(recipe, task, parent, inner.checkpoint.exists(), tutor)
-                models.append(_train_one(inner, start, tables, members, reporter, team))
-            write_out_of_fold(folder, folds, models, reporter)
-    return model
+                _train_one(inner, request.start(inner, task, process), tables, members, process)
+            with process.main_first():
+                if process.is_main:
+                    write_out_of_fold(folder, folds, reporter)
+
+
+def _read_tables(request: _Request, reporter: Reporter) -> Sequence[LabelTable]:
+    labelling = _with_meanings(request.labelling, request.recipe, request.parent)
+    tables = read_labels(request.labels, labelling, request.images, reporter)
+    check_tables(tables, request.recipe, reporter)
+    return tables
 
 
 def _with_meanings(asked: Labelling, recipe: Recipe, parent: ModelFolder | None) -> Labelling:
@@ -143,8 +149,34 @@ def _with_meanings(asked: Labelling, recipe: Recipe, parent: ModelFolder | None)
     return replace(asked, overall=overall, meanings=meanings)
 
 
-def _record(start: Start, tables: Sequence[LabelTable]) -> RunRecord:
-    return RunRecord(recipe=start.recipe, task=tables[0].task, starting_weights=start.weights)
+def _report_start(start: Start, reporter: Reporter) -> None:
+    reporter.note(f"Network: {start.network.arch}. Starting weights: {start.origin}.")
+    if report := getattr(start.readout.network, "donor_report", None):
+        reporter.note(str(report))
+
+
+def _record(start: Start, task: Task) -> RunRecord:
+    return RunRecord(recipe=start.recipe, task=task, starting_weights=start.weights)
+
+
+def _split(
+    folder: RunFolder, start: Start, tables: Sequence[LabelTable], reporter: Reporter
+) -> tuple[Sequence[Sample], list[Sequence[Sample]]]:
+    """The samples of the run and those of each fold, with their leaks marked."""
+    task, size = tables[0].task, start.preprocessing.size
+    samples = prepare_samples(tables, task, start.recipe, size, folder.crops, reporter)
+    groups = {sample.example: sample.group for sample in samples}
+    samples = folder.as_begun(samples, reporter)
+    samples, *folds = (
+        leaks.with_a_val(leaks.mark_crossings(each, groups), folder.begun, reporter)
+        for each in (samples, *split_into_folds(samples, task, start.recipe))
+    )
+    for ancestor in start.ancestors:
+        samples = leaks.mark_known_to(ancestor, samples)
+        leaks.warn_of_overlap(samples if folds else in_split(samples, "val"), ancestor, reporter)
+    leaks.warn_of_leaks(samples, reporter)
+    report_splits(samples, task, reporter)
+    return samples, folds
 
 
 def _train_one(
@@ -152,27 +184,39 @@ def _train_one(
     start: Start,
     tables: Sequence[LabelTable],
     samples: Sequence[Sample],
-    reporter: Reporter,
-    team: Team,
-) -> ModelFolder:
-    folder.begin(_record(start, tables), samples)
+    process: Process,
+) -> None:
+    task, recipe, reporter = tables[0].task, start.recipe, process.reporter
+    with process.main_first():
+        if process.is_main:
+            folder.begin(_record(start, task), samples)
+            _try_export(start, task, samples, folder, reporter)
     if folder.model.exists():
         reporter.note(f"{folder.path} has finished already.")
-    else:
-        _try_export(start, tables[0].task, samples, folder, reporter)
-        team.relay(Job.of(folder, start, samples, tables[0].task))
-        learner = Learner(start, samples, tables[0].task, team.place)
-        fit(learner, folder, reporter)
-        write_model(folder, start, learner, tables, samples, reporter)
-    return open_model(folder.model)
+        return
+    learner = Learner(start, samples, task)
+    history = HistoryWriter(folder, recipe.epochs, reporter)
+    fit(
+        learner,
+        folder.checkpoint,
+        Progress("Training", reporter, history.record_epoch),
+        process.cluster,
+        epochs=recipe.epochs,
+        mixed_precision=recipe.mixed_precision,
+    )
+    with process.main_first():
+        if process.is_main:
+            history.write(learner.history)  # the curves may lag, and after a kill the table too
+            write_model(folder, start, learner, tables, samples, reporter)
 
 
-def _warn_of_overlap(held_out: Sequence[Sample], parent: ModelFolder, reporter: Reporter) -> None:
-    if count := sum(known_to(parent, held_out)):
-        reporter.warn(
-            f"{parent.identity} seems to have been trained on {count} of the photographs in val or "
-            "in the folds, which flatters their figures."
-        )
+def _conclude(request: _Request, task: Task, samples: Sequence[Sample], reporter: Reporter) -> None:
+    model = open_model(request.folder.model)
+    _check_finished(model, task, request.labelling, samples, reporter)
+    warn_of_collapse(model.description.provenance.figures, task, reporter)
+    keep_predictions(request.folder, model, samples, reporter)
+    if request.parent:
+        keep_parent_predictions(request.folder, request.parent, samples, task, reporter)
 
 
 def _check_finished(
@@ -197,7 +241,7 @@ def _try_export(
 ) -> None:
     """Learn before a long run, not after it, that its network cannot be exported."""
     pixels = start.recipe.epochs * len(samples) * start.preprocessing.size**2
-    if pixels >= _LONG_RUN and not folder.checkpoint.exists():
+    if pixels >= _LONG_RUN and not folder.begun:
         reporter.note("Trying the export first.")
         crops = [sample.crop.read() for sample in samples[:3]]
         with TemporaryDirectory(dir=folder.path) as scratch:

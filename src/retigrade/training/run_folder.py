@@ -47,6 +47,17 @@ class RunFolder:
         self.out_of_fold = path / "out_of_fold.csv"
         self.out_of_fold_figures = path / "out_of_fold.json"
 
+    def predictions(self, split: str) -> Path:
+        return self.path / f"predictions-{split}.csv"
+
+    def parent_predictions(self, split: str) -> Path:
+        return self.path / f"parent-predictions-{split}.csv"
+
+    @property
+    def prediction_files(self) -> list[Path]:
+        kinds = (self.predictions, self.parent_predictions)
+        return [file(split) for file in kinds for split in ("val", "test")]
+
     @property
     def begun(self) -> bool:
         """Whether there is work to protect. A run that failed in its first epoch starts anew."""
@@ -59,7 +70,8 @@ class RunFolder:
     def claimed(self) -> Iterator[None]:
         """Hold the folder against a second process, and refuse one that holds other work."""
         tables = (self.split, self.leaks, self.history, self.out_of_fold, self.out_of_fold_figures)
-        ours = (*tables, self.recipe, self.curves, self.checkpoint, self.model, self.path / "folds")
+        ours = [*tables, self.recipe, self.curves, self.checkpoint, self.model, self.path / "folds"]
+        ours += self.prediction_files
         if not self.record.exists() and (found := [file for file in ours if file.exists()]):
             raise RetigradeError(
                 f"{self.path} is not a run, and {found[0]} would be overwritten. "

@@ -13,20 +13,26 @@ from retigrade.evaluation import (
     metrics,
 )
 from retigrade.evaluation.predictions import given_and_present
-from retigrade.grading import Runtime, calibrated, decide
-from retigrade.models import Calibration, Figures, Task, Thresholds
+from retigrade.grading import Runtime, calibrated
+from retigrade.models import GRAPH_FILE, Calibration, Figures, ModelFolder, Task, Thresholds
 from retigrade.reporter import Reporter
+from retigrade.retina import read_crop
 from retigrade.training.samples import Sample, true_labels
 
 
 def predictions_of(
     probabilities: np.ndarray, samples: Sequence[Sample], task: Task, thresholds: Thresholds
 ) -> Predictions:
-    decided = decide(probabilities, task, thresholds)
-    groups = np.array([sample.group for sample in samples])
-    return Predictions(
-        true_labels(samples), decided.labels, probabilities, decided.p_refer, decided.refer, groups
-    )
+    truth, groups = true_labels(samples), np.array([sample.group for sample in samples])
+    return Predictions.from_probabilities(probabilities, truth, groups, task, thresholds)
+
+
+def predict_with(model: ModelFolder, samples: Sequence[Sample], reporter: Reporter) -> Predictions:
+    described = model.description
+    runtime = Runtime(model.path / GRAPH_FILE, described.preprocessing)
+    logits = exported_logits(runtime, samples, reporter)
+    probabilities = calibrated(logits, described.task, described.calibration)
+    return predictions_of(probabilities, samples, described.task, described.thresholds)
 
 
 def validation_scores(
@@ -46,7 +52,10 @@ def validation_scores(
 def exported_logits(runtime: Runtime, samples: Sequence[Sample], reporter: Reporter) -> np.ndarray:
     logits = []
     for done, sample in enumerate(samples, start=1):
-        logits.append(runtime.run([sample.crop.read()], evidence=False).logits)
+        crop = sample.crop.read()
+        if len(crop.inside) != runtime.size:  # a parent may see another size than its run
+            crop = read_crop(sample.example.path, runtime.size)
+        logits.append(runtime.run([crop]).logits)
         reporter.progress("Scoring", done, len(samples))
     return np.concatenate(logits)
 

@@ -1,18 +1,18 @@
 """The network that a run starts from, and the settings that follow from it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import nn
 
 from retigrade.errors import RetigradeError
 from retigrade.models import GRAPH_FILE, ModelFolder, Network, Preprocessing, Task
-from retigrade.nn import SatFormer
 from retigrade.nn.backbones import weights_origin
 from retigrade.nn.readout import Readout
 from retigrade.training.design import OWN_NETWORKS, build, choose_design, donor_of, try_out
 from retigrade.training.inheritance import inherit, restore
-from retigrade.training.recipe import PLAIN_STEM, Recipe
+from retigrade.training.recipe import DEFAULT_SIZE, PLAIN_SATFORMERS, PLAIN_STEM, Recipe
 from retigrade.training.teacher import Teacher, load_teacher
 
 
@@ -52,7 +52,7 @@ def start_network(
 ) -> Start:
     """`resuming` skips the download of weights that a checkpoint is about to replace."""
     recipe = inherit(recipe, init) if init else recipe
-    recipe = recipe.filled(arch="pytsord", size=224, even_light=True, mask_softness=0.02)
+    recipe = recipe.filled(arch="pytsord", size=DEFAULT_SIZE, even_light=True, mask_softness=0.02)
     design = choose_design(recipe)
     donor = donor_of(design)
     pretrained = bool(donor) and recipe.pretrained
@@ -69,8 +69,27 @@ def start_network(
         statistics = module.pretrained_cfg
     readout = Readout(module)
     try_out(readout, design, recipe.size)
-    lent = isinstance(module, SatFormer)  # a donor fills only some of its layers
-    if recipe.freeze_backbone and not (init if lent else donor and (pretrained or init)):
+    _check_fit(recipe, module, design, init, pretrained)
+    preprocessing = Preprocessing(
+        **recipe.model_dump(include={"size", "even_light", "mask_softness"}),
+        mean=statistics["mean"],
+        std=statistics["std"],
+    )
+    recipe = _with_defaults(recipe, task, module, design, init, pretrained)
+    if teacher:
+        origin += f"; taught by {_graph_name(teacher)}"
+    return Start(readout, design, preprocessing, recipe, origin, init, taught_by)
+
+
+def _check_fit(
+    recipe: Recipe, module: Any, design: Network, init: ModelFolder | None, pretrained: bool
+) -> None:
+    """Refuse settings that this network cannot follow."""
+    if design.arch in PLAIN_SATFORMERS:  # a donor fills only some of its layers
+        has_backbone = init is not None
+    else:
+        has_backbone = donor_of(design) is not None and (pretrained or init is not None)
+    if recipe.freeze_backbone and not has_backbone:
         raise RetigradeError(
             "freeze_backbone needs a pretrained backbone. Use --init, or --stem under pytsord or "
             "satformer_vit."
@@ -82,28 +101,30 @@ def start_network(
             "standardise_head needs a network that ends in one linear layer, and a batch_size of "
             "at least 4. Take it out of the recipe."
         )
-    new_head = init is None or init.description.network.arch != design.arch
-    keep_best = _criterion(recipe, task)
 
+
+def _with_defaults(
+    recipe: Recipe,
+    task: Task,
+    module: nn.Module,
+    design: Network,
+    init: ModelFolder | None,
+    pretrained: bool,
+) -> Recipe:
+    satformer = design.arch in PLAIN_SATFORMERS
+    new_head = init is None or init.description.network.arch != design.arch
     # Batch normalisation lets a backbone take the head's rate; without it, it forgets what it knew.
     # On APTOS val, DINOv2 did better at 3e-5 than at 1e-4.
-    tolerant = lent or any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules())
-    recipe = recipe.filled(
+    batch_norm = any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules())
+    from_random = not init and not pretrained
+    return recipe.filled(
         stem=design.options.get("stem", PLAIN_STEM) if design.arch in OWN_NETWORKS else None,
-        keep_best=keep_best,
+        keep_best=_criterion(recipe, task),
         standardise_head=design.arch == "satformer_vit" and new_head and recipe.batch_size >= 4,
         # In batches of 16 from APTOS, satformer_t stalled at 1e-3.
-        learning_rate=2.5e-4 if init or lent else 1e-3,
-        backbone_rate_share=1.0 if tolerant or origin == "random" else 0.03,
+        learning_rate=2.5e-4 if init or satformer else 1e-3,
+        backbone_rate_share=1.0 if satformer or batch_norm or from_random else 0.03,
     )
-    preprocessing = Preprocessing(
-        **recipe.model_dump(include={"size", "even_light", "mask_softness"}),
-        mean=statistics["mean"],
-        std=statistics["std"],
-    )
-    if teacher:
-        origin += f"; taught by {_graph_name(teacher)}"
-    return Start(readout, design, preprocessing, recipe, origin, init, taught_by)
 
 
 def _criterion(recipe: Recipe, task: Task) -> str:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from retigrade import nn
 from retigrade.errors import RetigradeError
 from retigrade.models import ModelFolder, Preprocessing, Task
 from retigrade.nn.readout import Readout
-from retigrade.training.inheritance import restore
 
 
 @dataclass(frozen=True)
@@ -30,5 +30,4 @@ def load_teacher(folder: ModelFolder, task: Task, size: int) -> Teacher:
             f"--teacher {described.name} sees the same crops as the new model, so give "
             f"--size {described.preprocessing.size}."
         )
-    network = restore(folder, described.network, size, task, ())
-    return Teacher(folder, Readout(network).eval().requires_grad_(False))
+    return Teacher(folder, Readout(nn.load(folder.path.absolute())).eval().requires_grad_(False))

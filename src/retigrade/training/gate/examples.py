@@ -1,4 +1,4 @@
-"""What the gate learns from: real photographs as they are, spoilt, and turned into strangers."""
+"""What the gate learns from: real photographs as they are, spoilt, and turned into outliers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from retigrade.grading.gate import UNGRADABLE
 from retigrade.retina import Crop, changes
 from retigrade.tables import read_table
 from retigrade.training.gate.faults import FAULTS, another_camera
-from retigrade.training.gate.strangers import another_wide_field, stranger
+from retigrade.training.gate.outliers import another_wide_field, outlier
 
 KINDS = ("foreign", "wide_field")
-TAUGHT = (UNGRADABLE, *FAULT_NAMES, *KINDS)
+TARGETS = (UNGRADABLE, *FAULT_NAMES, *KINDS)
 _WIDE_FIELD_VIEWS = 10  # real ones are few
 
 
@@ -57,7 +57,7 @@ def _ungradable(row: dict[str, str]) -> float:
 def examples(
     crop: Crop, ungradable: float, rng: np.random.Generator
 ) -> Iterator[tuple[Crop, list[float]]]:
-    """Two or three pictures from one photograph, each with a target for each of `TAUGHT`."""
+    """Two or three pictures from one photograph, each with a target for each of `TARGETS`."""
     unknown = [np.nan] * len(FAULTS)
     sound, retina = ungradable < 0.1, [0.0] * len(KINDS)
     plain = _saved(another_camera(crop, rng), rng) if rng.random() < 0.6 else crop
@@ -69,7 +69,7 @@ def examples(
         in_all = 1 - (1 - ungradable) * np.prod([1 - share for share in faults.values()])
         yield _saved(spoilt, rng), [float(in_all), *faults.values(), *retina]
     if rng.random() < 0.25:
-        yield _of_kind(*stranger(crop, rng), rng)
+        yield _of_kind(*outlier(crop, rng), rng)
 
 
 def wide_field_examples(crop: Crop, rng: np.random.Generator) -> Iterator[tuple[Crop, list[float]]]:
@@ -78,7 +78,7 @@ def wide_field_examples(crop: Crop, rng: np.random.Generator) -> Iterator[tuple[
 
 
 def _of_kind(crop: Crop, kind: str, rng: np.random.Generator) -> tuple[Crop, list[float]]:
-    return _saved(crop, rng), [float(name == kind) if name in KINDS else np.nan for name in TAUGHT]
+    return _saved(crop, rng), [float(name == kind) if name in KINDS else np.nan for name in TARGETS]
 
 
 def _saved(crop: Crop, rng: np.random.Generator) -> Crop:

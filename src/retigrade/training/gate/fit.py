@@ -1,133 +1,173 @@
 """From label tables to the gate's model folder. docs/model-gate.md has the method."""
 
 import math
-from collections.abc import Sequence
-from importlib.metadata import version
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+import tomli_w
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from retigrade.errors import RetigradeError
-from retigrade.files import sha256
+from retigrade.datasets.labels import source_names
+from retigrade.errors import RetigradeError, suggestion
+from retigrade.files import as_paths, sha256
 from retigrade.grading.gate import OUTLIERS, UNGRADABLE
 from retigrade.models import (
     DESCRIPTION_FILE,
     GRAPH_FILE,
     Calibration,
     Description,
+    ModelFolder,
     Network,
     Preprocessing,
     Provenance,
     Source,
     Task,
     Thresholds,
+    open_model,
 )
 from retigrade.nn.backbones import weights_origin
 from retigrade.nn.gate import STEM, QualityGate
 from retigrade.nn.readout import Readout
-from retigrade.reporter import Reporter
+from retigrade.reporter import LogReporter, Reporter
 from retigrade.retina import read_crop
 from retigrade.training.export import export
-from retigrade.training.gate.examples import TAUGHT
-from retigrade.training.gate.lessons import Lesson, read_lesson
+from retigrade.training.gate.examples import TARGETS
+from retigrade.training.gate.features import TableFeatures, extract_features
+from retigrade.training.gate.recipe import GateRecipe, load_gate_recipe
+from retigrade.training.release import software
+from retigrade.training.run_folder import RunFolder
 
-_SIZE = 224
-_EPOCHS = 30
-_SEED = 0
-
-# Chosen on val splits, with outer eyes for the last two. No weight is fitted to those.
-_STRICTNESS = 1.7  # added to the logit of `ungradable`: real faults are subtler than drawn ones
-_FOREIGN_FROM = 0.2
-_UNFAMILIAR_FROM = 2.4  # in distance; the farthest fundus photograph lay at 2.24
-
+_SIZE = 224  # which the network divides into 7 x 7 cells
 _TASK = Task(
     kind="multilabel",
-    names=(*TAUGHT, "unfamiliar"),
+    names=(*TARGETS, "unfamiliar"),
     classes=(
         *("ungradable", "too dark", "blurred", "washed out", "mostly hidden"),
         *("no picture of a retina", "a wide-field picture", "unlike its training photographs"),
     ),
     overall=UNGRADABLE,
 )
-_TERMS = (
-    "Research use only; not for commercial use; not a medical device. The terms of its data and "
-    "starting weights apply."
-)
 
 
-def make_gate(
-    tables: Sequence[Path],
-    output: Path,
-    reporter: Reporter,
-    pretrained: bool = True,
-    wide_field: Sequence[Path] = (),
+def train_gate(
+    labels: str | Path | Sequence[str | Path],
+    output: str | Path,
+    *,
+    recipe: GateRecipe | None = None,
+    reporter: Reporter | None = None,
+) -> ModelFolder:
+    """Train into the folder `output`. It takes minutes, so it keeps no checkpoint."""
+    recipe, folder = recipe or load_gate_recipe(), RunFolder(Path(output))
+    if folder.record.exists():
+        raise RetigradeError(f"{folder.path} is a grader's run. Choose another folder with -o.")
+    with folder.claimed():
+        write_gate(as_paths(labels), folder.model, recipe, reporter or LogReporter())
+        folder.recipe.write_text(tomli_w.dumps(recipe.model_dump(mode="json")), encoding="utf-8")
+    return open_model(folder.model)
+
+
+def write_gate(
+    tables: Sequence[Path], output: Path, recipe: GateRecipe, reporter: Reporter
 ) -> None:
-    """`tables` hold standard photographs, and those of `wide_field` pictures to refuse."""
+    """The model folder `output` appears only once it is checked and whole."""
     if output.exists():
         raise RetigradeError(f"{output} exists. Name a new folder.")
-    torch.manual_seed(_SEED)
-    network = QualityGate(len(_TASK.classes), _SIZE, pretrained).eval()
+    named = dict(zip(source_names(tables), tables, strict=True))
+    _check_tables(named, recipe)
+    torch.manual_seed(recipe.seed)
+    network = QualityGate(len(_TASK.classes), _SIZE, recipe.pretrained).eval()
     statistics = {key: network.stem.pretrained_cfg[key] for key in ("mean", "std")}
     preprocessing = Preprocessing(size=_SIZE, even_light=False, mask_softness=0.02, **statistics)
-    rng = np.random.default_rng(_SEED)
-    lessons = [
-        read_lesson(table, table in wide_field, network, preprocessing, rng, reporter)
-        for table in (*tables, *wide_field)
-    ]
-    features = torch.cat([lesson.features for lesson in lessons])
-    _fit(network, features, torch.cat([lesson.targets for lesson in lessons]))
-
-    output.mkdir(parents=True)
-    crops = [read_crop(photograph, _SIZE) for photograph in lessons[0].photographs[:5]]
-    export(Readout(network), preprocessing, crops, output / GRAPH_FILE, half=True)
-    offsets = {UNGRADABLE: _STRICTNESS, "unfamiliar": -math.log(_UNFAMILIAR_FROM)}
-    fingerprints = sorted({mark for lesson in lessons for mark in lesson.fingerprints})
-    description = Description(
-        name="gate",
-        task=_TASK,
-        network=Network(arch="quality_gate"),
-        preprocessing=preprocessing,
-        calibration=Calibration(temperature=1, offsets=[offsets.get(k, 0) for k in _TASK.keys]),
-        thresholds=Thresholds(findings=dict.fromkeys(OUTLIERS, 0.5) | {"foreign": _FOREIGN_FROM}),
-        checksums={GRAPH_FILE: sha256(output / GRAPH_FILE)},
-        provenance=Provenance(
-            software=", ".join(f"{n} {version(n)}" for n in ("retigrade", "torch", "timm")),
-            starting_weights=weights_origin(STEM) if pretrained else "random",
-            data=tuple(map(_source, lessons)),
-            recipe={"command": "python -m retigrade.training.gate"},
-            seed=_SEED,
-            epoch=_EPOCHS,
-            figures=(),
-            terms=_TERMS,
-            fingerprints={"train": tuple(fingerprints)},
-        ),
+    rng = np.random.default_rng(recipe.seed)
+    extracted = {}
+    for name, table in named.items():
+        wide_field = name in recipe.wide_field
+        extracted[name] = extract_features(
+            table, wide_field, recipe.per_table, network, preprocessing, rng, reporter
+        )
+    parts = list(extracted.values())
+    features, targets = (
+        torch.cat([p.features for p in parts]),
+        torch.cat([p.targets for p in parts]),
     )
-    (output / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=1), encoding="utf-8")
+    _fit(network, features, targets, recipe)
+
+    draft = output.with_name(f".{output.name}.draft")
+    draft.mkdir(parents=True, exist_ok=True)
+    crops = [read_crop(photograph, _SIZE) for photograph in parts[0].photographs[:5]]
+    export(Readout(network), preprocessing, crops, draft / GRAPH_FILE, half=True)
+    description = _describe(recipe, preprocessing, extracted, sha256(draft / GRAPH_FILE))
+    (draft / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=1), encoding="utf-8")
+    draft.rename(output)
 
 
-def _source(lesson: Lesson) -> Source:
-    return Source(
-        name=lesson.table.parent.name,
-        sha256=sha256(lesson.table),
-        photographs={"train": len(lesson.photographs)},
-        counts={"train": (*(lesson.targets >= 0.5).sum(dim=0).tolist(), 0)},
-    )
+def _check_tables(names: Collection[str], recipe: GateRecipe) -> None:
+    for name in recipe.wide_field:
+        if name not in names:
+            raise RetigradeError(
+                f"The recipe's wide_field names '{name}', but the tables are "
+                f"{', '.join(names)}.{suggestion(name, names)} Add that table or drop the key."
+            )
+    if set(names) == set(recipe.wide_field):
+        raise RetigradeError("Every table is of wide-field pictures. Add one of standard ones.")
 
 
-def _fit(network: QualityGate, features: Tensor, targets: Tensor) -> None:
+def _fit(network: QualityGate, features: Tensor, targets: Tensor, recipe: GateRecipe) -> None:
     """A target of NaN is unknown."""
-    network.grow_familiar_with(features[~targets[:, TAUGHT.index(UNGRADABLE)].isnan()])
+    network.grow_familiar_with(features[~targets[:, TARGETS.index(UNGRADABLE)].isnan()])
     embeddings = network.embed(features)
-    batches = [b for _ in range(_EPOCHS) for b in torch.randperm(len(features)).split(256)]
-    optimizer = torch.optim.AdamW(network.heads.train().parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=len(batches))
+    orders = [torch.randperm(len(features)) for _ in range(recipe.epochs)]
+    batches = [batch for order in orders for batch in order.split(recipe.batch_size)]
+    parameters = network.heads.train().parameters()
+    optimiser = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.learning_rate, len(batches))
     for batch in batches:
         known = ~targets[batch].isnan()
         logits = network.judge(embeddings[batch])
-        optimizer.zero_grad()
+        optimiser.zero_grad()
         F.binary_cross_entropy_with_logits(logits[known], targets[batch][known]).backward()
-        optimizer.step()
+        optimiser.step()
         schedule.step()
+
+
+def _describe(
+    recipe: GateRecipe,
+    preprocessing: Preprocessing,
+    extracted: Mapping[str, TableFeatures],
+    checksum: str,
+) -> Description:
+    offsets = {UNGRADABLE: recipe.strictness, "unfamiliar": -math.log(recipe.unfamiliar_from)}
+    thresholds = dict.fromkeys(OUTLIERS, 0.5) | {"foreign": recipe.foreign_from}
+    fingerprints = sorted({mark for part in extracted.values() for mark in part.fingerprints})
+    return Description(
+        name=recipe.name,
+        task=_TASK,
+        network=Network(arch=recipe.arch),
+        preprocessing=preprocessing,
+        calibration=Calibration(temperature=1, offsets=[offsets.get(k, 0) for k in _TASK.keys]),
+        thresholds=Thresholds(findings=thresholds),
+        checksums={GRAPH_FILE: checksum},
+        provenance=Provenance(
+            software=software(),
+            starting_weights=weights_origin(STEM) if recipe.pretrained else "random",
+            data=tuple(_source(name, part) for name, part in extracted.items()),
+            recipe=recipe.model_dump(mode="json"),
+            seed=recipe.seed,
+            epoch=recipe.epochs,
+            figures=(),
+            terms=recipe.terms,
+            fingerprints={"train": tuple(fingerprints)},
+        ),
+    )
+
+
+def _source(name: str, part: TableFeatures) -> Source:
+    return Source(
+        name=name,
+        sha256=sha256(part.table),
+        photographs={"train": len(part.photographs)},
+        counts={"train": (*(part.targets >= 0.5).sum(dim=0).tolist(), 0)},
+    )

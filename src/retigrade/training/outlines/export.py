@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from retigrade.errors import RetigradeError
 from retigrade.grading.session import open_session
-from retigrade.training.fit import hushed
 from retigrade.training.graph_edits import name_cast_types, store_at_16_bits
+from retigrade.training.trainer import hushed
 
 _TOLERANCE = 2e-3  # of an output's largest value, or of 1
 

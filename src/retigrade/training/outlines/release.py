@@ -3,7 +3,6 @@
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,7 @@ from retigrade.training.outlines.recipe import OutlineRecipe
 from retigrade.training.outlines.samples import Sample
 from retigrade.training.outlines.start import Start
 from retigrade.training.outlines.thresholds import choose_counting, choosers
-from retigrade.training.release import TERMS
+from retigrade.training.release import TERMS, software
 from retigrade.training.run_folder import RunFolder
 
 
@@ -58,7 +57,7 @@ def write_model(
     for sample in samples:
         data[sample.source][sample.split] += 1
     provenance = LesionProvenance(
-        software=", ".join(f"{name} {version(name)}" for name in ("retigrade", "torch", "timm")),
+        software=software(),
         starting_weights=start.origin,
         data={source: dict(splits) for source, splits in data.items()},
         recipe=recipe.model_dump(mode="json", exclude_none=True),

@@ -1,23 +1,21 @@
 """What the training of both networks shares: the optimiser, the history and the checkpoints."""
 
 import math
-import signal
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint
-from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 from torch.utils.data import Dataset, default_collate
 
 from retigrade.grading import overlapped
 from retigrade.reporter import Reporter
 from retigrade.tables import write_table
-from retigrade.training.fit import hardware, hushed
+from retigrade.training import trainer
+from retigrade.training.cluster import find_cluster
 from retigrade.training.outlines.recipe import Schedule
 
 _WARMUP_SHARE = 0.02
@@ -110,45 +108,21 @@ class Stage(LightningModule):
         self.surveyed = checkpoint["retigrade"]["surveyed"]
 
 
-class _Progress(Callback):
-    def __init__(self, stage: Stage, history: Path, reporter: Reporter) -> None:
-        self.stage, self.history, self.reporter = stage, history, reporter
-
-    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        total = self.stage.schedule.epochs * self.stage.schedule.steps
-        self.reporter.progress(f"Training {self.stage.title}", trainer.global_step, total)
-
-    def on_save_checkpoint(self, *_: Any, **__: Any) -> None:
-        rows = [{key: round(value, 4) for key, value in row.items()} for row in self.stage.history]
-        write_table(self.history, rows)
-        figures = ", ".join(f"{key} {value:g}" for key, value in rows[-1].items())
-        self.reporter.note(f"{self.stage.title.capitalize()}: {figures}.")
-
-
 def fit(stage: Stage, folder: Path, reporter: Reporter) -> None:
     """Train the epochs that the folder's checkpoint does not hold yet."""
-    checkpoint = folder / f"{stage.title}.ckpt"
-    with hushed("lightning.pytorch", "lightning.fabric"):
-        trainer = Trainer(
-            **hardware(stage.mixed_precision),
-            devices=1,
-            plugins=[LightningEnvironment()],  # one process, also within a cluster's job
-            max_epochs=stage.schedule.epochs,
-            reload_dataloaders_every_n_epochs=1,
-            callbacks=[
-                _Progress(stage, folder / f"{stage.title}.csv", reporter),
-                ModelCheckpoint(folder, stage.title, enable_version_counter=False),
-            ],
-            logger=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )
-        try:
-            resumed = checkpoint if checkpoint.exists() else None
-            trainer.fit(stage, ckpt_path=resumed, weights_only=True)
-        except SystemExit:
-            # Lightning would end the process without a word, and after SIGTERM with status 0.
-            reporter.note("Stopped. The same command resumes after the last finished epoch.")
-            if trainer.received_sigterm:
-                raise SystemExit(128 + signal.SIGTERM) from None
-            raise KeyboardInterrupt from None
+
+    def record_epoch(history: list[dict[str, float]]) -> None:
+        rows = [{key: round(value, 4) for key, value in row.items()} for row in history]
+        write_table(folder / f"{stage.title}.csv", rows)
+        figures = ", ".join(f"{key} {value:g}" for key, value in rows[-1].items())
+        reporter.note(f"{stage.title.capitalize()}: {figures}.")
+
+    trainer.fit(
+        stage,
+        folder / f"{stage.title}.ckpt",
+        trainer.Progress(f"Training {stage.title}", reporter, record_epoch),
+        find_cluster(),
+        epochs=stage.schedule.epochs,
+        mixed_precision=stage.mixed_precision,
+        log_name=stage.title,
+    )

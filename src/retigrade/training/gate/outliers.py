@@ -112,7 +112,7 @@ _KINDS: tuple[Callable[[Crop, np.random.Generator], np.ndarray], ...] = (
 )
 
 
-def stranger(crop: Crop, rng: np.random.Generator) -> tuple[Crop, str]:
+def outlier(crop: Crop, rng: np.random.Generator) -> tuple[Crop, str]:
     """With the gate's name for it. Some are round, lest a round outline come to prove a retina."""
     draw = _KINDS[rng.integers(len(_KINDS))]
     picture = draw(crop, rng)

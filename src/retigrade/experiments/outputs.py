@@ -31,7 +31,7 @@ Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Answers:
+class Outputs:
     logits: np.ndarray  # (N, classes)
     shifted: dict[str, Arrays]  # logits by shift, then by level
     maps: np.ndarray  # Grad-CAM of the shown photographs
@@ -52,13 +52,13 @@ def shown(samples: Sequence[Sample]) -> list[int]:
     return [i for _, i in sorted(ranked, key=lambda each: each[0])[:_SHOWN]]
 
 
-def ask(
+def run_outputs(
     run: Run,
     samples: Sequence[Sample],
     shifts: Sequence[str],
     crops: Path,
     reporter: Reporter,
-) -> Answers:
+) -> Outputs:
     """Run the model on whatever it has not answered before."""
     model, chosen = cache(run.model), reported(samples)
     data = checksum([(sample.crop.photo_sha256, sample.split) for sample in samples])
@@ -76,7 +76,7 @@ def ask(
             batch = {i: crop(i) for i in range(start, min(start + _BATCH, len(chosen)))}
             for name, change in changes.items():
                 changed = [change(clean, i) for i, clean in batch.items()]
-                parts[name].append(runtime.run(changed, evidence=False).logits)
+                parts[name].append(runtime.run(changed).logits)
             reporter.progress(stage, start + len(batch), len(chosen))
         return {name: np.concatenate(own) for name, own in parts.items()}
 
@@ -92,14 +92,14 @@ def ask(
             return lambda crop, seed: shift.change(crop, level, seed)
 
         changes = {f"{level:g}": at(level) for level in shift.levels if level != shift.unchanged}
-        return _kept(run.answers(name), data, lambda: logits(f"Answering under {name}", changes))
+        return _cached(run.answers(name), data, lambda: logits(f"Answering under {name}", changes))
 
-    own = _kept(run.answers(), data, clean)
+    own = _cached(run.answers(), data, clean)
     cost = Cost(million_parameters=own["cost"][0], giga_flops=own["cost"][1])
-    return Answers(own["logits"], {name: under(name) for name in shifts}, own["maps"], cost)
+    return Outputs(own["logits"], {name: under(name) for name in shifts}, own["maps"], cost)
 
 
-def _kept(file: Path, data: str, compute: Callable[[], Arrays]) -> Arrays:
+def _cached(file: Path, data: str, compute: Callable[[], Arrays]) -> Arrays:
     if not file.exists():
         arrays: dict[str, Any] = compute() | {
             "format_version": np.array(FORMAT_VERSION),

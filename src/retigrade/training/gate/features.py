@@ -15,36 +15,35 @@ from retigrade.reporter import Reporter
 from retigrade.retina import fingerprint, network_image, read_crop
 from retigrade.training.gate.examples import examples, train_photographs, wide_field_examples
 
-_PER_TABLE = 1100  # so that no camera outweighs the others
-
 
 @dataclass(frozen=True)
-class Lesson:
+class TableFeatures:
     table: Path
     features: Tensor
-    targets: Tensor  # a column for each of `TAUGHT`; NaN is unknown
+    targets: Tensor  # a column for each of `TARGETS`; NaN is unknown
     photographs: list[Path]
     fingerprints: tuple[str, ...]
 
 
-def read_lesson(
+def extract_features(
     table: Path,
     wide_field: bool,
+    per_table: int,
     network: QualityGate,
     preprocessing: Preprocessing,
     rng: np.random.Generator,
     reporter: Reporter,
-) -> Lesson:
+) -> TableFeatures:
     listed = train_photographs(table)
     if not listed:
         raise RetigradeError(f"{table} has no row whose split is train. Add some, or leave it out.")
     # The sickest eyes come first: they are rare, and the least like a usual retina.
     shuffled = [listed[i] for i in rng.permutation(len(listed))]
-    chosen = sorted(shuffled, key=lambda photograph: not photograph.very_sick)[:_PER_TABLE]
-    repeats = 2 if 2 * len(chosen) <= _PER_TABLE else 1
+    chosen = sorted(shuffled, key=lambda photograph: not photograph.very_sick)[:per_table]
+    repeats = 2 if 2 * len(chosen) <= per_table else 1
     streams = rng.spawn(len(chosen))
 
-    def study(i: int) -> tuple[Tensor, Tensor, str]:
+    def extract(i: int) -> tuple[Tensor, Tensor, str]:
         crop, ungradable = read_crop(chosen[i].path, preprocessing.size), chosen[i].ungradable
         if wide_field:
             made = list(wide_field_examples(crop, streams[i]))
@@ -55,10 +54,10 @@ def read_lesson(
             features = network.forward_features(torch.from_numpy(images)).flatten(1)
         return features, torch.tensor([target for _, target in made]).float(), fingerprint(crop)
 
-    studied = []
-    for each in overlapped(study, range(len(chosen))):
-        studied.append(each)
-        reporter.progress(f"Reading {table}", len(studied), len(chosen))
-    features, targets, fingerprints = zip(*studied, strict=True)
+    parts = []
+    for each in overlapped(extract, range(len(chosen))):
+        parts.append(each)
+        reporter.progress(f"Reading {table}", len(parts), len(chosen))
+    features, targets, fingerprints = zip(*parts, strict=True)
     paths = [photograph.path for photograph in chosen]
-    return Lesson(table, torch.cat(features), torch.cat(targets), paths, fingerprints)
+    return TableFeatures(table, torch.cat(features), torch.cat(targets), paths, fingerprints)
