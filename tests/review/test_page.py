@@ -5,7 +5,7 @@ import json
 import numpy as np
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
-from review.pages import DROP, open_first, press, see
+from review.pages import DROP, TABLET, open_first, press, see
 from review.stations import (
     TOKEN,
     items,
@@ -169,7 +169,7 @@ def test_the_page_signs_in_and_takes_findings(serve, open_page):
     client = serve(retigrade.load("diseases", gate=False), token=TOKEN)
     client.headers["Authorization"] = f"Bearer {TOKEN}"
     upload(client, "P1_left.jpg", DEMO.read_bytes(), "/review/photographs")
-    page = open_page(client)
+    page = open_page(client, **TABLET)
     page.get_by_label("Token").fill("wrong")
     press(page, "Enter")
     expect(page.get_by_text("That is not the token.")).to_be_visible()
@@ -178,6 +178,15 @@ def test_the_page_signs_in_and_takes_findings(serve, open_page):
     open_first(page)
     press(page, "0", "2", "5", "Enter")
     expect(page.locator(".reviewed")).to_contain_text("ReferGraded: Glaucoma, Cataract")
+
+    # However long the lines above them, the buttons stay clear of the footer, which is not cut.
+    page.locator(".reviewed strong").evaluate("line => line.append(' and so on'.repeat(80))")
+    page.locator("main").evaluate("main => main.scrollTo(0, 0)")
+    button = page.get_by_role("button", name="Retake").bounding_box()
+    assert button["y"] + button["height"] <= page.locator("footer").bounding_box()["y"]
+    unassessed = page.locator("#unassessed")
+    expect(unassessed).to_contain_text("Macular oedema is not assessed")
+    assert unassessed.evaluate("line => line.scrollWidth <= line.clientWidth")
 
 
 def test_a_changed_token_clears_the_patient_list(serve, open_page, folder):

@@ -13,6 +13,7 @@ import { leaveDesk } from "./server.js";
 import { followScroll, noteSight } from "./sight.js";
 import { complain, drawWith, state, update } from "./state.js";
 import { visit, visitKey } from "./visit.js";
+import { joined } from "./words.js";
 import { worklist, worklistKey } from "./worklist.js";
 
 const VIEWS = { worklist, visit, quality, appointments, aside: asideList };
@@ -58,17 +59,21 @@ function alerts() {
 
 function footer() {
   const names = state.models.map((each) => each.model).join(", ");
-  const oedema = state.models.some((each) => each.lesions)
-    ? ""
-    : ". Macular oedema is not assessed.";
-  const doubtful = state.models.map(({ name, thresholds: { not_assessed } }) =>
-    not_assessed ? ` · Not assessed by ${name}: ${not_assessed.join(", ")}` : "",
-  );
+  const unassessed = joined([
+    names && !state.models.some((each) => each.lesions) && "Macular oedema is not assessed",
+    ...state.models.map(
+      ({ name, thresholds: { not_assessed } }) =>
+        not_assessed && `Not assessed by ${name}: ${not_assessed.join(", ")}`,
+    ),
+  ]);
   return html`
     <footer>
-      <span>Research software, not a medical device.</span>
-      <span id="status" role="status">${state.status}</span>
-      <span id="model">${names && `Model ${names}${oedema}${doubtful.join("")}`}</span>
+      <p>
+        <span>Research software, not a medical device.</span>
+        <span id="status" role="status">${state.status}</span>
+        <span id="model" title=${names}>${names && `Model ${names}`}</span>
+      </p>
+      ${unassessed && html`<p id="unassessed">${unassessed}</p>`}
     </footer>
   `;
 }
