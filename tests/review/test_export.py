@@ -59,7 +59,9 @@ def test_evaluate_calibrate_and_train_read_the_export(open_station, cli, model, 
     export_labels(station, table := tmp_path / "downloads" / "reviews.csv")
 
     options = ("--model", model, "--no-gate")
-    assert cli("evaluate", table, *options, "-o", tmp_path / "report").status == 0
+    evaluated = cli("evaluate", table, *options, "-o", tmp_path / "report")
+    assert evaluated.status == 0
+    assert f"80 labels of {table} were given with the model's answer in view" in evaluated.err
     accuracy = json.loads((tmp_path / "report" / "metrics.json").read_text())["accuracy"]["value"]
     assert accuracy == pytest.approx(sum(e.result.label == grades[e.path] for e in seen) / 80)
     calibrated = cli("calibrate", table, *options, "-o", tmp_path / "calibrated")

@@ -16,6 +16,7 @@ from retigrade.datasets import (
     raise_or_warn,
     scan_split,
 )
+from retigrade.datasets.covariates import INDEPENDENCE
 from retigrade.errors import RetigradeError, listing, suggestion
 from retigrade.evaluation.predictions import UNITS
 from retigrade.evaluation.scales import only_referral
@@ -105,6 +106,11 @@ def read_reference(
         raise RetigradeError(f"No labelled row can be used. {_missing(missing, listed)}\n{remedy}")
     _refuse_repeats(table.examples)
     reporter.note(f"{path}: {len(table.examples)} labelled photographs; {table.reading}.")
+    if led := sum(map(_saw_the_answer, table.examples)):
+        reporter.warn(
+            f"{led} labels of {path} were given with the model's answer in view. Graders tend to "
+            "agree with it, which flatters the model. Keep the rows that are fit_for_validation."
+        )
     if not chosen and len(splits) > 1:
         reporter.warn(f"{path} has the splits {', '.join(splits)}. Without --split, all are read.")
     for kind in _LEFT_OUT:
@@ -125,6 +131,10 @@ def read_reference(
             for kind, reason in _LEFT_OUT.items()
         },
     )
+
+
+def _saw_the_answer(example: Example) -> bool:
+    return all(example.covariates.get(name, "").lower() == "false" for name in INDEPENDENCE)
 
 
 def _best_fit(
