@@ -17,9 +17,9 @@ def _absent() -> np.ndarray:
 
 @dataclass(eq=False)
 class Predictions:
-    """Each column has an entry for each case. For findings, `truth` and `labels` have rows.
+    """A model's answers beside the truth, in columns that have an entry for each case.
 
-    The columns from `names` on may be left out.
+    For findings, `truth` and `labels` have rows. The columns from `names` on may be left out.
     """
 
     truth: np.ndarray

@@ -12,7 +12,7 @@ Kind = Literal["refer", "retake", "incomplete", "no_refer"]  # of a decision
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """Every column is an attribute, `p_0` and its siblings too. An empty cell is None."""
+    """One row of `grade`. Every column is an attribute, `p_0` too. An empty cell is None."""
 
     path: str | None
     patient: str | None = None

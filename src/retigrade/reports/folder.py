@@ -23,7 +23,7 @@ SUPERSEDED = "superseded"
 
 
 class ReportFolder:
-    """No report is lost. One that no longer holds moves into a subfolder."""
+    """A folder of visits' reports. None is lost: one that no longer holds moves to a subfolder."""
 
     def __init__(self, folder: str | Path) -> None:
         self.path = Path(folder)

@@ -85,6 +85,6 @@ def write_out_of_fold(
 
 
 def out_of_fold_figures(run: str | Path) -> list[Figures]:
-    """Empty for a run without folds."""
+    """The pooled figures of a run's folds. A run without folds has none."""
     file = RunFolder(Path(run)).out_of_fold_figures
     return _FIGURES.validate_json(file.read_bytes()) if file.exists() else []
