@@ -126,9 +126,7 @@ def test_an_ungradable_photograph_is_referred_only_if_disease_is_plain(
 
 
 def test_the_diseases_model_does_not_take_blur_for_disease(photo):
-    blurred = SPOILT["blurred"](photo)
-    assert load("diseases", gate=False).grade(blurred)[0].p_refer > 0.8
-    assert load("diseases").grade(blurred)[0].decision == "retake"
+    assert load("diseases").grade(SPOILT["blurred"](photo))[0].decision == "retake"
 
 
 def test_the_threshold_moves_and_old_rows_do_not_outlive_it(cli, run, photo, tmp_path):

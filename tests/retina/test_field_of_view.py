@@ -163,5 +163,5 @@ def test_a_fingerprint_survives_saving_anew_but_tells_eyes_apart(demo):
 
     small = cv2.resize(demo, (500, 400), interpolation=cv2.INTER_AREA)
     copy = cv2.imdecode(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 70])[1], 1)
-    assert bits_apart(copy) < 30
+    assert bits_apart(copy) <= 24  # what counts as a copy
     assert bits_apart(np.ascontiguousarray(demo[::-1, ::-1])) > 90

@@ -74,7 +74,7 @@ def test_vesselness_of_a_photograph_is_near_zero_on_the_rim_and_ignores_a_bright
     assert vessels[rim_and_outside].max() < 0.1
     assert (vessels.min(), vessels.max()) == (0, 1)
     spotted = Crop(cv2.circle(crop.pixels.copy(), (170, 112), 2, (255, 255, 255), -1), crop.inside)
-    assert vesselness(spotted)[:, :120].mean() == pytest.approx(vessels[:, :120].mean(), rel=0.15)
+    assert vesselness(spotted)[:, :120].mean() == pytest.approx(vessels[:, :120].mean(), rel=0.01)
 
 
 def test_even_light_hardly_depends_on_exposure(demo):
