@@ -29,7 +29,7 @@ PAGES = ("clinic", "research")
 BLOCK = re.compile(r"(?:<!-- show: ([^\n]*) -->\n)?```console\n(.*?)```", re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)$", re.MULTILINE)
 PROGRESS = re.compile(r"\d+/\d+, [\d:]+ left$")
-QUICK = ("--size", "56", "--epochs", "1")
+QUICK = {"train": ["--size", "56", "--epochs", "1"], "calibrate": ["--no-lesions"]}
 PATIENCE = 180  # seconds; only a failing run waits that long
 
 
@@ -53,8 +53,8 @@ class Shell:
                 return ""
             case ["retigrade", "serve", *arguments]:
                 return self._serve(arguments)
-            case ["retigrade", "train", *arguments] if self._quick:
-                return call(["train", *arguments, *QUICK])
+            case ["retigrade", name, *arguments] if self._quick and name in QUICK:
+                return call([name, *arguments, *QUICK[name]])
             case ["retigrade", *arguments]:
                 return call(arguments)
         raise SystemExit(f"{Path(__file__).name} cannot run '{command}'. Add a case for it.")
@@ -156,7 +156,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="work here, and keep what the commands write")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--refresh", action="store_true", help="write the output into the pages")
-    mode.add_argument("--quick", action="store_true", help=f"train with {shlex.join(QUICK)}")
+    mode.add_argument("--quick", action="store_true", help="cut the two slowest commands short")
     options = parser.parse_args()
     for name in options.page or PAGES:
         page = DOCS / f"{name}.md"
