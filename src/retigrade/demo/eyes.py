@@ -24,10 +24,10 @@ class _Lesion(NamedTuple):
 
 
 _LESIONS = (
-    _Lesion((0, 3, 8, 40, 40), (0.0015, 0.003), (0.82, 0.55, 0.6), 0.04),  # microaneurysms
-    _Lesion((0, 0, 2, 45, 45), (0.004, 0.01), (0.78, 0.5, 0.55), 0.06),  # haemorrhages
+    _Lesion((0, 3, 8, 40, 40), (0.0015, 0.003), (0.95, 0.7, 0.75), 0.04),  # microaneurysms
+    _Lesion((0, 0, 2, 45, 45), (0.004, 0.01), (0.93, 0.66, 0.7), 0.06),  # haemorrhages
     _Lesion((0, 0, 8, 24, 24), (0.002, 0.005), (1.15, 1.9, 1.3), 0.22),  # hard exudates
-    _Lesion((0, 0, 0, 0, 3), (0.03, 0.05), (0.7, 0.35, 0.45), 0.18),  # bleeding before the retina
+    _Lesion((0, 0, 0, 0, 3), (0.03, 0.05), (0.82, 0.4, 0.5), 0.18),  # bleeding before the retina
 )
 
 
