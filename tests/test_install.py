@@ -98,6 +98,10 @@ def test_the_walk_throughs_can_be_followed(installed, tmp_path):
     for child in (clinic / "our-dr", study / "run"):
         before, after = (open_model(m).description.provenance.fingerprints for m in ("dr", child))
         assert all(set(before[split]) <= set(after[split]) for split in before)
+    assert (
+        open_model(study / "run").description.thresholds.urgent
+        <= open_model("dr").description.thresholds.urgent
+    )
 
 
 def test_the_readme_shows_only_commands_that_a_walk_through_runs():

@@ -11,7 +11,6 @@ from retigrade.evaluation import Predictions, write_predictions
 from retigrade.files import sha256
 from retigrade.grading import calibrated
 from retigrade.models import (
-    DESCRIPTION_FILE,
     GRAPH_FILE,
     WEIGHTS_FILE,
     Description,
@@ -19,6 +18,9 @@ from retigrade.models import (
     ModelFolder,
     Provenance,
     Source,
+    Task,
+    Thresholds,
+    write_description,
 )
 from retigrade.reporter import Reporter
 from retigrade.training.export import export
@@ -47,6 +49,8 @@ def write_model(
     """The folder appears under its name only once it is checked and whole."""
     recipe, task = start.recipe, learner.task
     epoch, calibration, thresholds = learner.restore_best()
+    if start.parent:
+        thresholds = _no_higher_than(start.parent.description, thresholds, task)
     why = "the last" if recipe.keep_best == "last" else f"the best by val {recipe.keep_best}"
     reporter.note(f"Exporting epoch {epoch}, {why}.")
     draft = folder.path / ".model"
@@ -74,12 +78,23 @@ def write_model(
         checksums={name: sha256(draft / name) for name in (GRAPH_FILE, WEIGHTS_FILE)},
         provenance=_provenance(start, tables, samples, epoch, figures),
     )
-    (draft / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=1), encoding="utf-8")
+    write_description(draft, description)
     for file in folder.prediction_files:  # of an earlier export
         file.unlink(missing_ok=True)
     for split, table in predictions.items():
         _write_predictions(folder, ModelFolder(draft, description), split, table, samples)
     draft.rename(folder.model)
+
+
+def _no_higher_than(parent: Description, own: Thresholds, task: Task) -> Thresholds:
+    """A parent that refers from under 0.5 does so to miss less, which its child must not undo."""
+    theirs = parent.task
+    if task.multilabel or (task.classes, task.refer_from) != (theirs.classes, theirs.refer_from):
+        return own
+    lowered = {"refer": min(own.refer, parent.thresholds.refer)}
+    if task.urgent_from == theirs.urgent_from:
+        lowered["urgent"] = min(own.urgent, parent.thresholds.urgent)
+    return own.model_copy(update=lowered)
 
 
 def keep_predictions(

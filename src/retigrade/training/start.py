@@ -117,10 +117,12 @@ def _with_defaults(
     # On APTOS val, DINOv2 did better at 3e-5 than at 1e-4.
     batch_norm = any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules())
     from_random = not init and not pretrained
+    # Without it, a SatFormer from random weights learns only how common each class is.
+    standardise = (satformer or design.arch == "satformer_vit") and new_head
     return recipe.filled(
         stem=design.options.get("stem", PLAIN_STEM) if design.arch in OWN_NETWORKS else None,
         keep_best=_criterion(recipe, task),
-        standardise_head=design.arch == "satformer_vit" and new_head and recipe.batch_size >= 4,
+        standardise_head=standardise and recipe.batch_size >= 4,
         # In batches of 16 from APTOS, satformer_t stalled at 1e-3.
         learning_rate=2.5e-4 if init or satformer else 1e-3,
         backbone_rate_share=1.0 if satformer or batch_norm or from_random else 0.03,

@@ -15,7 +15,6 @@ from retigrade.errors import RetigradeError, suggestion
 from retigrade.files import as_paths, sha256
 from retigrade.grading.gate import OUTLIERS, UNGRADABLE
 from retigrade.models import (
-    DESCRIPTION_FILE,
     GRAPH_FILE,
     Calibration,
     Description,
@@ -27,6 +26,7 @@ from retigrade.models import (
     Task,
     Thresholds,
     open_model,
+    write_description,
 )
 from retigrade.nn.backbones import weights_origin
 from retigrade.nn.gate import STEM, QualityGate
@@ -100,7 +100,7 @@ def write_gate(
     crops = [read_crop(photograph, _SIZE) for photograph in parts[0].photographs[:5]]
     export(Readout(network), preprocessing, crops, draft / GRAPH_FILE, half=True)
     description = _describe(recipe, preprocessing, extracted, sha256(draft / GRAPH_FILE))
-    (draft / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=1), encoding="utf-8")
+    write_description(draft, description)
     draft.rename(output)
 
 

@@ -12,7 +12,7 @@ from retigrade.evaluation.outlines.observing import observe
 from retigrade.files import sha256
 from retigrade.grading.lesion_model import LesionNetworks
 from retigrade.grading.overlap import overlapped
-from retigrade.models import DESCRIPTION_FILE, GRAPH_FILE
+from retigrade.models import GRAPH_FILE, write_description
 from retigrade.models.lesions import LANDMARKS_FILE, LesionDescription, LesionProvenance
 from retigrade.reporter import Reporter
 from retigrade.retina.illumination import even_light
@@ -75,7 +75,7 @@ def write_model(
         checksums={file.name: sha256(file) for file in sorted(draft.iterdir())},
         provenance=provenance,
     )
-    (draft / DESCRIPTION_FILE).write_text(description.model_dump_json(indent=1), encoding="utf-8")
+    write_description(draft, description)
     draft.rename(folder.model)
 
 
