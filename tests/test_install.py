@@ -98,16 +98,15 @@ def test_the_walk_throughs_can_be_followed(installed, tmp_path):
     for child in (clinic / "our-dr", study / "run"):
         before, after = (open_model(m).description.provenance.fingerprints for m in ("dr", child))
         assert all(set(before[split]) <= set(after[split]) for split in before)
-    assert (
-        open_model(study / "run").description.thresholds.urgent
-        <= open_model("dr").description.thresholds.urgent
-    )
+    own, parents = (open_model(m).description.thresholds for m in (study / "run", "dr"))
+    assert (own.refer, own.urgent) == (min(parents.refer, 0.5), min(parents.urgent, 0.5))
 
 
 def test_the_readme_shows_only_commands_that_a_walk_through_runs():
     def commands(*pages):
         text = "".join((ROOT / page).read_text(encoding="utf-8") for page in pages)
-        lines = re.findall(r"^(?:\$ )?retigrade (.*)", text.replace("\\\n", ""), re.MULTILINE)
+        code = "".join(text.split("```")[1::2]).replace("\\\n", "")
+        lines = re.findall(r"^(?:\$ )?retigrade (.*)", code, re.MULTILINE)
         return {tuple(shlex.split(line)) for line in lines}
 
     assert set() < commands("README.md") <= commands("docs/clinic.md", "docs/research.md")
