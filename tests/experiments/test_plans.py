@@ -13,7 +13,7 @@ from retigrade.experiments.scale import recipe_for
 from retigrade.training.design import choose_design
 
 NAMES = ["pytsord-baselines", "pytsord-ablation", "pytsord-shifts"]
-NAMES += ["satformer-baselines", "satformer-ablation"]
+NAMES += ["satformer-baselines", "satformer-ablation", "satformer-pretrained"]
 
 
 def publish(table, header, rows, folder, suffix):
@@ -55,7 +55,7 @@ def test_every_row_names_a_network_and_options_that_exist(name, small):
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs the papers")
-@pytest.mark.parametrize("name", NAMES[:2] + NAMES[3:])
+@pytest.mark.parametrize("name", NAMES[:2] + NAMES[3:5])
 def test_each_quoted_figure_stands_in_its_paper(name):
     text = (SHARED.parent / "papers" / f"{name.partition('-')[0]}.txt").read_text(encoding="utf-8")
     printed = {float(number) for number in re.findall(r"\d+\.\d+", text)}
@@ -84,6 +84,17 @@ def test_publishers_splits_are_obeyed(data, tmp_path):
     for example in draws["rfmid"].table.examples:
         assert example.path.parent.name == folders[example.split]
         assert example.label == int(example.path.stem) % 2
+
+
+def test_a_plan_shows_the_size_that_a_recipe_leaves_open(cli, data, tmp_path):
+    file = tmp_path / "own.toml"
+    file.write_text(
+        'format_version = 1\ntitle = "t"\nrecipe = "default"\nprotocols = ["whole"]\n'
+        'datasets.aptos = { task = "ordinal", metrics = ["qwk"] }\n'
+        'rows = [{ name = "a", title = "A", recipe.arch = "resnet18" }]\n'
+    )
+    shown = cli("reproduce", file, "--data", data, "-o", tmp_path / "out", "--plan").out
+    assert re.search(r"\b0 +224 +10 +16 +to do", shown)
 
 
 def test_experiments_share_the_runs_that_coincide(data, tmp_path):

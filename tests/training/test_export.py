@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from synthetic import DEMO, draw_retina
 
-from retigrade import RetigradeError, load
+from retigrade import RetigradeError, nn
 from retigrade.files import sha256
 from retigrade.models import RETINOPATHY, Preprocessing, open_model
 from retigrade.nn import recorded_groups
@@ -99,12 +99,18 @@ def test_an_exported_satformer_takes_groups_of_other_sizes_and_empty_ones(tmp_pa
         check_export(readout, runtime, AT_40_PX, crops)
 
 
-def test_init_from_the_bundled_model_starts_where_it_ended(dr):
-    start = start_network(Recipe(), RETINOPATHY, dr.folder, resuming=False)
-    crop = read_crop(DEMO, start.preprocessing.size)
-    inputs = [make(crop, start.preprocessing)[None] for make in (network_image, network_priors)]
-    _, embedding = start.readout.classify(*map(torch.from_numpy, inputs))
-    np.testing.assert_allclose(embedding.detach(), dr.embed(DEMO), atol=1e-3)
+@pytest.mark.parametrize("name", ["dr", "diseases"])
+def test_init_takes_a_bundled_model_s_weights_to_another_size(name):
+    folder = open_model(name)
+    described = folder.description
+    start = start_network(Recipe(size=84), described.task, folder, resuming=False)
+    ours, theirs = start.readout.network.state_dict(), nn.load(name).state_dict()
+    assert ours.keys() == theirs.keys()
+    changed = [key for key in ours if not torch.equal(ours[key], theirs[key])]
+    assert [key.rpartition(".")[2] for key in changed] == ["pos_embed"]
+    classes = len(described.task.classes)
+    assert start.readout(torch.zeros(1, 3, 84, 84))[2].shape == (1, classes, 6, 6)
+    assert start.recipe.loss.lesion_share == described.provenance.recipe["loss"]["lesion_share"]
 
 
 def test_the_bundled_model_s_evidence_is_autograd_s_and_changes_no_answer(dr):
@@ -127,35 +133,17 @@ def test_the_bundled_model_s_evidence_is_autograd_s_and_changes_no_answer(dr):
     assert plain.evidence is None
 
 
-def test_init_from_the_bundled_satformer_starts_where_it_ended_with_groups_of_its_own():
-    grader = load("diseases")
-    start = start_network(Recipe(), grader.folder.description.task, grader.folder, resuming=False)
-    crops = [read_crop(DEMO, start.preprocessing.size)]
-    crops.append(Crop(crops[0].pixels[:, ::-1].copy(), crops[0].inside[:, ::-1].copy()))
-    images = np.stack([network_image(crop, start.preprocessing) for crop in crops])
-    with torch.no_grad(), recorded_groups(start.readout) as groups:
-        logits, _ = start.readout.classify(torch.from_numpy(images))
-    np.testing.assert_allclose(logits, grader.runtime.run(crops).logits, atol=0.02)
-    assert [bool(((z[0] > 0) != (z[1] > 0)).any()) for z in groups] == [True] * 3
-    assert start.recipe.loss.lesion_share == 0.6
-
-
 def test_a_satformer_can_start_from_the_bundled_model_s_transformer(dr):
-    recipe = Recipe(arch="satformer_vit", size=224, network={"plugged_blocks": 2})
+    recipe = Recipe(arch="satformer_vit", size=84, network={"plugged_blocks": 2})
     plugged, whole = (
         start_network(each, RETINOPATHY, dr.folder, resuming=False).readout.network
-        for each in (recipe, Recipe(size=224))
+        for each in (recipe, Recipe(size=84))
     )
-    image = torch.randn(1, 3, 224, 224)
+    image = torch.randn(1, 3, 84, 84)
     with torch.no_grad():
         expected = whole.stem.norm(whole.stem.backbone(image).flatten(2).mT)
         found = plugged.forward_features(image)[:, 1:]
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-3)
-
-
-def test_init_can_change_a_transformer_s_size(dr):
-    start = start_network(Recipe(size=84), RETINOPATHY, dr.folder, resuming=False)
-    assert start.readout(torch.zeros(1, 3, 84, 84))[2].shape == (1, 5, 6, 6)
 
 
 def test_a_smaller_size_reads_as_many_patches_as_before_or_all_that_it_has(dr):
@@ -164,9 +152,9 @@ def test_a_smaller_size_reads_as_many_patches_as_before_or_all_that_it_has(dr):
         assert inherit(recipe, dr.folder) == recipe
         return recipe.network["patch_share"] * (recipe.size / 14) ** 2
 
-    assert patches_read(336) == pytest.approx(patches_read(None))
-    assert patches_read(224) == 16 * 16
-    assert patches_read(224, patch_share=0.25) == 8 * 8
+    assert patches_read(dr.runtime.size - 28) == pytest.approx(patches_read(None))
+    assert patches_read(112) == 8 * 8
+    assert patches_read(112, patch_share=0.25) == 4 * 4
     assert patches_read(2 * dr.runtime.size) == pytest.approx(4 * patches_read(None))
 
 

@@ -8,9 +8,8 @@ from synthetic import draw_retina, save, write_csv
 from retigrade.grading.gate import Gate
 from retigrade.models import open_model
 from retigrade.nn import QualityGate
-from retigrade.reporter import LogReporter
 from retigrade.retina import changes, crop_retina
-from retigrade.training.gate.fit import make_gate
+from retigrade.training.gate import load_gate_recipe
 
 
 def test_novelty_is_the_mahalanobis_distance():
@@ -25,14 +24,30 @@ def test_novelty_is_the_mahalanobis_distance():
     assert network.novelty(odd)[:, 0].tolist() == pytest.approx(expected, rel=0.02)
 
 
-def test_a_gate_is_made_from_train_rows_alone_and_loads(tmp_path):
+def test_the_gate_s_recipe_is_that_of_the_bundled_gate():
+    recipe, bundled = load_gate_recipe(), open_model("gate").description
+    provenance, offsets = bundled.provenance, bundled.calibration.offsets
+    assert (recipe.seed, recipe.epochs) == (provenance.seed, provenance.epoch)
+    assert recipe.terms == provenance.terms
+    assert recipe.wide_field == (provenance.data[-1].name,)
+    assert (recipe.strictness, -np.log(recipe.unfamiliar_from)) == (offsets[0], offsets[-1])
+    assert recipe.foreign_from == bundled.thresholds.findings["foreign"]
+
+
+def test_a_gate_is_made_from_train_rows_alone_and_loads(cli, tmp_path):
     for i in range(8):
         save(tmp_path / "images" / f"{i}.png", draw_retina(i))
     rows = [("image", "split"), *((f"{i}.png", "train") for i in range(8)), ("gone.png", "test")]
-    table = write_csv(tmp_path / "labels.csv", rows)
-    wide = write_csv(tmp_path / "wide.csv", rows[:2])
-    make_gate([table], tmp_path / "gate", LogReporter(), pretrained=False, wide_field=[wide])
-    gate = Gate(open_model(tmp_path / "gate"))
+    tables = write_csv(tmp_path / "own.csv", rows), write_csv(tmp_path / "wide.csv", rows[:2])
+    recipe = tmp_path / "gate.toml"
+    recipe.write_text('arch = "quality_gate"\npretrained = false\nwide_field = ["wide"]')
+    command = ("train", *tables, "-o", tmp_path / "run", "--recipe")
+    assert "wide_field names 'wide-field'" in cli(*command, "gate").err
+    assert "The gate has no use for --size" in cli(*command, recipe, "--size", 64).err
+    assert cli(*command, recipe, "--epochs", 5).status == 0
+    assert load_gate_recipe(tmp_path / "run" / "recipe.toml") == load_gate_recipe(recipe, epochs=5)
+    assert "Choose another folder" in cli(*command, recipe).err
+    gate = Gate(open_model(tmp_path / "run"))
     standard, refused = gate.folder.description.provenance.data
     assert standard.photographs == {"train": 8}
     counts = zip(gate.folder.description.task.keys, refused.counts["train"], strict=True)

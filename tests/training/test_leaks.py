@@ -1,6 +1,7 @@
 """A given split in which a patient or a copy crosses."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from synthetic import ROOT, draw_clinic, read_csv, write_csv
@@ -35,13 +36,18 @@ def table(tmp_path):
     return lambda rows: write_csv(tmp_path / "labels.csv", [header, *rows])
 
 
-def test_a_run_is_that_of_the_table_without_its_leaking_rows(table, tmp_path, caplog):
-    sound = train(table(SOUND), tmp_path / "sound", recipe=load_recipe(**RECIPE))
+def test_a_run_is_that_of_the_table_without_its_leaking_rows(table, train_only, tmp_path, caplog):
+    sound = train_only(table(SOUND), tmp_path / "sound", recipe=load_recipe(**RECIPE))
     assert not (tmp_path / "sound" / "leaks.csv").exists()
     run = tmp_path / "leaking"
-    leaking = train(table(SOUND + LEAKING), run, recipe=load_recipe(**RECIPE))
-    assert leaking.description.provenance.figures == sound.description.provenance.figures
-    assert leaking.description.calibration == sound.description.calibration
+    leaking = train(table(SOUND + LEAKING), run, recipe=load_recipe(**RECIPE)).description
+    for figures in leaking.provenance.figures:
+        scored = [row["path"] for row in read_csv(run / f"predictions-{figures.split}.csv")]
+        assert [Path(path).name for path in scored] == [
+            r[0] for r in SOUND if r[3] == figures.split
+        ]
+        assert figures.photographs == 10
+    assert leaking.calibration.model_dump() == sound["best"]["calibration"]
     assert read_csv(run / "history.csv") == read_csv(tmp_path / "sound" / "history.csv")
     assert "choice of epoch (4)" in caplog.text
     for (name, *_), row in zip(LEAKING, read_csv(run / "leaks.csv"), strict=True):

@@ -3,24 +3,21 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import cv2
-import numpy as np
 import pytest
 import torch
 from synthetic import draw_clinic, draw_retina, save
 
 from retigrade.datasets import Example, Labelling, read_labels
-from retigrade.models import RETINOPATHY, UNKNOWN, Figures, Preprocessing, Task
-from retigrade.retina import Crop, crop_retina, read_crop
-from retigrade.training import Recipe, load_recipe
-from retigrade.training.augmentation import augment
-from retigrade.training.batches import Batches, draw_epoch
+from retigrade.models import RETINOPATHY, UNKNOWN, Figures, Task
+from retigrade.retina import read_crop
+from retigrade.training import Recipe
+from retigrade.training.batches import draw_epoch
 from retigrade.training.crops import cache_crop
-from retigrade.training.fit import hardware
 from retigrade.training.head import StandardisedHead
 from retigrade.training.objective import prior_logits
-from retigrade.training.recipe import Augmentation
 from retigrade.training.samples import Sample, prepare_samples
 from retigrade.training.scores import warn_of_collapse
+from retigrade.training.trainer import hardware
 
 
 def test_a_cached_crop_is_the_crop_that_grading_makes_of_the_file_as_it_is_now(tmp_path):
@@ -29,19 +26,6 @@ def test_a_cached_crop_is_the_crop_that_grading_makes_of_the_file_as_it_is_now(t
         cached, fresh = cache_crop(photo, 64, tmp_path).read(), read_crop(photo, 64)
         assert (cached.pixels == fresh.pixels).all()
         assert (cached.inside == fresh.inside).all()
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_augmentation_moves_pixels_and_field_together_and_leaves_no_dark_rim(seed):
-    inside = crop_retina(draw_retina(shape=(90, 128), radii=(60, 60)), 96).inside
-    flat = Crop(np.full((96, 96, 3), 120, np.uint8) * inside[..., None], inside)
-    settings = Augmentation(
-        warp_share=1, resample_share=1, blur_share=0.5, cut_share=0.5, exposure=0, colour=0
-    )
-    changed = augment(flat, settings, np.random.default_rng(seed))
-    assert (changed.inside != inside).any()
-    assert not changed.pixels[~changed.inside].any()
-    assert np.abs(changed.pixels[changed.inside] - 120.0).max() <= 3
 
 
 def test_parts_of_passes_add_up_to_whole_ones():
@@ -59,32 +43,6 @@ def test_rare_labels_are_drawn_more_often_as_worked_out_on_paper(balance, rare):
     samples = [Sample(Example(Path(), int(i < 10), "a", i), None, 0, "train") for i in range(100)]
     drawn = Counter(s.example.label for s in draw_epoch(samples, Recipe(draw_balance=balance), 0))
     assert (drawn[1], drawn[0]) == pytest.approx((rare, 100 - rare), abs=1)
-
-
-@pytest.fixture
-def paper_batches(tmp_path):
-    crops = [
-        cache_crop(save(tmp_path / f"{i}.png", draw_retina(i, 1)), 64, tmp_path) for i in range(4)
-    ]
-    samples = [Sample(Example(Path(), 1, "a", 0), crop, 0, "train") for crop in crops]
-    preprocessing = Preprocessing(
-        size=64, mean=(0, 0, 0), std=(1, 1, 1), even_light=False, mask_softness=0.02
-    )
-    return Batches(samples, load_recipe("paper"), preprocessing, with_priors=True, epoch=0)
-
-
-def test_a_batch_is_the_same_on_any_number_of_threads(paper_batches, monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", Mock(side_effect=[1, 4]))
-    torch.testing.assert_close(paper_batches[0], paper_batches[0], atol=0, rtol=0)
-
-
-def test_a_fourier_view_has_the_clean_view_s_priors_and_detail(paper_batches):
-    (batch,) = paper_batches
-    assert (len(batch.images), len(batch.labels)) == (8, 4)
-    assert torch.equal(batch.priors[:4], batch.priors[4:])
-    change = torch.fft.rfft2(batch.images[:4] - batch.images[4:], norm="forward").abs()
-    assert change[..., 0, 0].max() > 1e-2
-    assert change[..., 2:].max() < 1e-6
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Each kind of task, from a table through `train` and the model folder to `grade`."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -78,14 +80,17 @@ def test_a_satformer_learns_findings_from_tables_that_know_only_some(findings, e
 
 def test_trained_groups_differ_from_image_to_image_and_their_share_is_logged(findings, eyes):
     start = start_network(Recipe(), findings.description.task, findings, resuming=False)
-    crops = [read_crop(eyes / f"{i}.png", 48) for i in range(8)]
+    rows = read_csv(eyes / "findings" / "predictions-val.csv")
+    crops = [read_crop(Path(row["path"]), 48) for row in rows]
     images = np.stack([network_image(crop, start.preprocessing) for crop in crops])
     with recorded_groups(start.readout) as groups:
         start.readout(torch.from_numpy(images))
-    last = read_csv(eyes / "findings" / "history.csv")[-1]
+    kept = read_csv(eyes / "findings" / "history.csv")[findings.description.provenance.epoch - 1]
+    assert len(groups) == 2
     for block, z in enumerate(groups, start=1):
-        assert len((z > 0).unique(dim=0)) > 4
-        assert float(last[f"lesion_share_{block}"]) == pytest.approx(0.4, abs=0.25)
+        assert len((z > 0).unique(dim=0)) > len(rows) / 2
+        share = (z > 0).float().mean().item()
+        assert float(kept[f"lesion_share_{block}"]) == pytest.approx(share, abs=1e-3)
 
 
 def test_init_keeps_the_outputs_that_the_new_task_shares(findings):
@@ -119,10 +124,10 @@ def test_models_explains_each_finding(cli, findings):
         assert text in out
 
 
-def test_classes_are_called_by_their_names(cli, eyes, quick_recipe, tmp_path):
+def test_classes_are_called_by_their_names(cli, eyes, small_recipe, tmp_path):
     run = tmp_path / "run"
     result = cli(
-        "train", eyes / "all.csv", "--target", "disease", "--recipe", quick_recipe, "-o", run
+        "train", eyes / "all.csv", "--target", "disease", "--recipe", small_recipe, "-o", run
     )
     assert "Task: multiclass" in result.err
     assert "recall of scar" in result.out

@@ -6,15 +6,15 @@ reach the caller, and those processes must end when the caller does.
 
 import os
 import signal
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from threading import Thread
+from typing import Any
 
 import torch
 from lightning.fabric import Fabric
@@ -29,30 +29,39 @@ from retigrade.training.cluster import Cluster
 from retigrade.training.trainer import hardware, hushed
 
 _TIMEOUT = timedelta(minutes=10)  # for all processes to start, and for any step of training
-_GRACE = 5  # seconds
-
-
-class _ProcessEndedError(RetigradeError):
-    def __str__(self) -> str:
-        return (
-            "Another process of the run has ended, and its output may say why. The same command "
-            "resumes after the last finished epoch."
-        )
+_PATIENCE = timedelta(days=30)  # for the main process, which may have a whole archive to crop
+_ENDED = (
+    "Another process of the run has ended, and its output may say why. The same command resumes "
+    "after the last finished epoch."
+)
 
 
 @dataclass(frozen=True)
 class Process:
     cluster: Cluster
     reporter: Reporter  # which is silent except in the main process
-    fabric: Fabric | None = None
+    group: Any = None  # of all processes, for long waits
 
     @property
     def is_main(self) -> bool:
         return self.cluster.is_main
 
-    def main_first(self) -> AbstractContextManager[None]:
-        """The others enter the block once the main process is through it, however long it takes."""
-        return self.fabric.rank_zero_first() if self.fabric else nullcontext()
+    @contextmanager
+    def main_first(self) -> Iterator[None]:
+        """The others enter the block once the main process is through it, and all leave together.
+
+        Fabric's `rank_zero_first` forms a group each time, and would wait for a dead process.
+        """
+        if not self.is_main:
+            self._barrier()
+        yield
+        if self.is_main:
+            self._barrier()
+        self._barrier()
+
+    def _barrier(self) -> None:
+        if self.cluster.world_size > 1:
+            distributed.barrier(self.group)
 
 
 Job = Callable[[Process], None]
@@ -63,23 +72,29 @@ def launch(job: Job, cluster: Cluster, reporter: Reporter) -> None:
     if cluster.world_size == 1:
         job(Process(cluster, reporter))
     elif cluster.environment.creates_processes_externally:
-        _join(job, cluster, reporter)
+        try:
+            _join(job, cluster, reporter)
+        except BaseException:
+            if distributed.is_initialized():  # or the others would wait while the caller goes on
+                distributed.destroy_process_group()
+            raise
     else:
         _spawn(job, cluster, reporter)
 
 
 def _join(job: Job, cluster: Cluster, reporter: Reporter) -> None:
-    fabric = _connect(cluster)
+    _connect(cluster)
     try:
-        job(Process(cluster, reporter if cluster.is_main else _Relay(None), fabric))
+        group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
+        job(Process(cluster, reporter if cluster.is_main else _Relay(None), group))
     except RuntimeError as error:
         # Gloo's errors have no class of their own.
         if isinstance(error, distributed.DistError) or "gloo" in str(error):
-            raise _ProcessEndedError from error
+            raise RetigradeError(_ENDED) from error
         raise
 
 
-def _connect(cluster: Cluster) -> Fabric:
+def _connect(cluster: Cluster) -> None:
     environment = cluster.environment
     with_nccl = torch.cuda.is_available() and distributed.is_nccl_available()  # Windows has none
     strategy = DDPStrategy(
@@ -102,7 +117,6 @@ def _connect(cluster: Cluster) -> Fabric:
             f"{str(error).splitlines()[0]}\nStart the same command on each of the --nodes, with "
             "MASTER_ADDR set to the first one's address and MASTER_PORT to a free port."
         ) from error
-    return fabric
 
 
 def _spawn(job: Job, cluster: Cluster, reporter: Reporter) -> None:
@@ -122,7 +136,7 @@ def _spawn(job: Job, cluster: Cluster, reporter: Reporter) -> None:
                     _deliver(ours.recv(), reporter)
             launched.result()
     except ProcessExitedException as error:
-        raise _ProcessEndedError from error
+        raise RetigradeError(_ENDED) from error
     finally:
         if not port_given:  # the launcher has chosen one, which the next run should not inherit
             os.environ.pop("MASTER_PORT", None)
@@ -134,8 +148,6 @@ def _spawned(job: Job, cluster: Cluster, pipe: Connection) -> None:
     try:
         _join(job, cluster, _Relay(pipe))
     except (RetigradeError, OSError) as error:
-        if isinstance(error, _ProcessEndedError):
-            time.sleep(_GRACE)  # the process that failed has more to tell, and should be first
         pipe.send(error)
         raise
 
