@@ -46,14 +46,17 @@ def picture(crop):
     return torch.from_numpy(crop.pixels).permute(2, 0, 1) / 255
 
 
-@pytest.mark.parametrize("even_light", [False, True])
-@pytest.mark.parametrize("size", [224, 518])
-def test_the_device_gives_the_network_the_image_that_grading_gives_it(demo, size, even_light):
+# The light is averaged over 64 x 64 cells. Where those do not divide the crop, PyTorch rounds them
+# to whole pixels and OpenCV does not.
+@pytest.mark.parametrize(
+    ("size", "even_light", "tolerance"), [(518, False, 1e-6), (448, True, 1e-3), (518, True, 1e-2)]
+)
+def test_the_device_gives_the_network_the_image_of_grading(demo, size, even_light, tolerance):
     crop = crop_retina(demo, size)
     settings = {"size": size, "even_light": even_light, "mean": (0.5, 0.4, 0.3)}
     preprocessing = PLAIN.model_copy(update=settings)
     (image,) = inputs_of(pictures_of(crop), preprocessing).images
-    np.testing.assert_allclose(image, network_image(crop, preprocessing), atol=1 / 255)
+    np.testing.assert_allclose(image, network_image(crop, preprocessing), atol=tolerance)
 
 
 @pytest.mark.parametrize("quality", [55, 90])
