@@ -71,7 +71,10 @@ def _scale(task: Task) -> tuple[object, ...]:
 
 
 def compare_with_parent(run: str | Path) -> ParentComparison | None:
-    """None unless the run started from a model of the same task."""
+    """The run's `comparison` with its parent, and in `worse` the metrics that fell.
+
+    None unless the run started from a model of the same task.
+    """
     folder = RunFolder(Path(run))
     for split in ("test", "val"):
         if folder.parent_predictions(split).exists():
