@@ -37,7 +37,7 @@ def make_eye(seed: int, side: str, grade: int, size: int, blurred: bool = False)
     pixels = _example(size).astype(np.float32)
     for lesion in _LESIONS:
         cover = _cover(lesion, grade, size, rng)
-        pixels *= 1 + cover[..., None] * (np.float32(lesion.tint) - 1)
+        pixels *= 1 + cover[..., None] * (np.array(lesion.tint, np.float32) - 1)
     pixels = _bent(pixels, rng) * rng.uniform(0.85, 1)
     if blurred:
         pixels = cv2.GaussianBlur(pixels, (0, 0), size / 40)
