@@ -185,7 +185,7 @@ def test_the_page_signs_in_and_takes_findings(serve, open_page):
     button = page.get_by_role("button", name="Retake").bounding_box()
     assert button["y"] + button["height"] <= page.locator("footer").bounding_box()["y"]
     unassessed = page.locator("#unassessed")
-    expect(unassessed).to_contain_text("Macular oedema is not assessed")
+    expect(unassessed).to_contain_text("Not assessed by diseases")
     assert unassessed.evaluate("line => line.scrollWidth <= line.clientWidth")
 
 

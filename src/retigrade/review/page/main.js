@@ -59,19 +59,21 @@ function alerts() {
 
 function footer() {
   const names = state.models.map((each) => each.model).join(", ");
-  const unassessed = joined([
-    names && !state.models.some((each) => each.lesions) && "Macular oedema is not assessed",
-    ...state.models.map(
+  const oedema = state.models.some((each) => each.lesions)
+    ? ""
+    : "Macular oedema is not assessed. ";
+  const unassessed = joined(
+    state.models.map(
       ({ name, thresholds: { not_assessed } }) =>
         not_assessed && `Not assessed by ${name}: ${not_assessed.join(", ")}`,
     ),
-  ]);
+  );
   return html`
     <footer>
       <p>
         <span>Research software, not a medical device.</span>
         <span id="status" role="status">${state.status}</span>
-        <span id="model" title=${names}>${names && `Model ${names}`}</span>
+        <span id="model" title=${names}>${names && `${oedema}Model ${names}`}</span>
       </p>
       ${unassessed && html`<p id="unassessed">${unassessed}</p>`}
     </footer>
