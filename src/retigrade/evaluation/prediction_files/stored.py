@@ -9,7 +9,7 @@ import numpy as np
 from retigrade.datasets import Example
 from retigrade.errors import RetigradeError
 from retigrade.evaluation.predictions import Predictions, counts_as_referred
-from retigrade.grading.decisions import spelt_label
+from retigrade.grading.decisions import format_label
 from retigrade.models import UNKNOWN, Task
 from retigrade.tables import unguarded, write_table
 
@@ -37,7 +37,7 @@ def write_predictions(
             "patient": example.patient,
             "eye": example.eye,
             "status": "graded" if graded else "ungradable",
-            "label": spelt_label(predictions.labels[i], task) if graded else None,
+            "label": format_label(predictions.labels[i], task) if graded else None,
             "model": model,
             "date": example.date,
         }
