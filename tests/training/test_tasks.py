@@ -169,7 +169,7 @@ def test_folds_grade_each_photograph_once_with_a_model_that_never_saw_its_patien
     (figures,) = out_of_fold_figures(run)
     auc = roc_auc_score([int(r["true_label"]) for r in rows], [float(r["p_1"]) for r in rows])
     assert figures.metrics["auc"].value == pytest.approx(auc)
-    assert auc > 0.6
+    assert auc > 0.9
 
     (run / "out_of_fold.json").unlink()  # as if killed after the last fold
     assert "Training on" not in cli(*command).err
