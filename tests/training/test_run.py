@@ -163,3 +163,13 @@ def test_the_paper_s_recipe_trains_the_plain_stem_on_80_percent(clinic, train_on
     assert splits == {"train": 64, "val": 16}
     assert json.loads((tmp_path / "run.json").read_text())["starting_weights"] == "random"
     assert kept["best"]["weights"]["stem.project.weight"].shape == (192, 3, 16, 16)
+
+
+def test_a_satformer_goes_on_with_the_head_that_it_began_with(clinic, train_only, tmp_path):
+    """Release 0.1 gave it a plain head, which is no longer the default."""
+    network = {"width": 16, "depths": [1], "heads": [1], "expansions": [1], "kernel_widths": [2]}
+    settings = {"arch": "satformer_t", "network": network, "size": 32, "epochs": 1}
+    begun = train_only(clinic, tmp_path, recipe=load_recipe(**settings, standardise_head=False))
+    resumed = train_only(clinic, tmp_path, recipe=load_recipe(**settings))
+    torch.testing.assert_close(resumed["best"]["weights"], begun["best"]["weights"])
+    assert load_recipe(tmp_path / "recipe.toml").standardise_head is False

@@ -48,7 +48,6 @@ def findings(eyes):
         epochs=20,
         batch_size=8,
         learning_rate=1e-3,
-        standardise_head=True,
         augmentation={"exposure": 0, "contrast": 0, "colour": 0, "warp_share": 0},
         loss={"fourier_weight": 0},
         overall="ill",

@@ -50,7 +50,10 @@ class _Request:
     def start(self, folder: RunFolder, task: Task, process: Process) -> Start:
         # DDP begins by copying the main process's weights, so the others fetch none.
         resuming = folder.checkpoint.exists() or not process.is_main
-        return start_network(self.recipe, task, self.parent, resuming, self.teacher)
+        recipe = self.recipe
+        if stored := self.folder.stored():  # the checkpoint holds the head that the run began with
+            recipe = recipe.filled(standardise_head=stored.recipe.standardise_head)
+        return start_network(recipe, task, self.parent, resuming, self.teacher)
 
 
 def train(

@@ -96,7 +96,7 @@ class RunFolder:
             lock.release()
 
     def check_settings(self, record: RunRecord) -> None:
-        if stored := self._stored():
+        if stored := self.stored():
             self.refuse_changes(_settings(stored), _settings(record))
 
     def refuse_changes(self, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
@@ -114,7 +114,7 @@ class RunFolder:
 
     def as_begun(self, samples: Sequence[Sample], reporter: Reporter) -> Sequence[Sample]:
         """A run keeps its split where it has only come to know more patients since it began."""
-        stored = self._stored()
+        stored = self.stored()
         if not stored or stored.data_sha256 == _checksum(samples) or not self.split.exists():
             return samples
         table = read_table(self.split, lambda row: "split" in row)
@@ -136,7 +136,7 @@ class RunFolder:
     def begin(self, record: RunRecord, samples: Sequence[Sample]) -> None:
         """Write what the run consists of, unless it was started on other data."""
         checksum = _checksum(samples)
-        if (stored := self._stored()) and stored.data_sha256 != checksum:
+        if (stored := self.stored()) and stored.data_sha256 != checksum:
             raise RetigradeError(
                 f"The labels or photographs have changed since {self.path} was started; "
                 f"{self.split} lists what it had. Restore them, or choose another folder with -o."
@@ -156,7 +156,7 @@ class RunFolder:
         else:
             self.leaks.unlink(missing_ok=True)
 
-    def _stored(self) -> RunRecord | None:
+    def stored(self) -> RunRecord | None:
         if not self.begun:
             return None
         try:
