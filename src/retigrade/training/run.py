@@ -51,7 +51,8 @@ class _Request:
         # DDP begins by copying the main process's weights, so the others fetch none.
         resuming = folder.checkpoint.exists() or not process.is_main
         recipe = self.recipe
-        if stored := self.folder.stored():  # the checkpoint holds the head that the run began with
+        # A checkpoint holds the head that its run began with, whatever the default is now.
+        if self.folder.record.exists() and (stored := self.folder.stored()):
             recipe = recipe.filled(standardise_head=stored.recipe.standardise_head)
         return start_network(recipe, task, self.parent, resuming, self.teacher)
 
