@@ -7,9 +7,11 @@ import torch
 from synthetic import draw_retina
 from timm.models.vision_transformer import VisionTransformer
 
+from retigrade.models import RETINOPATHY
 from retigrade.nn import load_donor, plug_in, recorded_groups
 from retigrade.nn.readout import Readout
 from retigrade.training import load_recipe
+from retigrade.training.start import start_network
 
 
 @pytest.fixture(autouse=True)
@@ -93,8 +95,10 @@ def test_steps_that_teach_nothing_leave_the_photographs_apart(cross_group):
     assert spreads[-1] > spreads[0] / 3
 
 
-def test_the_recipe_hides_from_the_classifier_what_all_photographs_share():
-    assert load_recipe("satformer").standardise_head
+@pytest.mark.parametrize("name", ["default", "satformer"])
+def test_a_new_run_hides_from_the_classifier_what_all_photographs_share(name):
+    recipe = load_recipe(name, arch="satformer_t", stem="plain", size=32)
+    assert start_network(recipe, RETINOPATHY, None, resuming=False).recipe.standardise_head
 
 
 @pytest.mark.parametrize("switch", ["multi_kernel", "spatial_perception", "cross_group"])
