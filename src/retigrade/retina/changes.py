@@ -1,6 +1,6 @@
 """What another camera, or a worse shot, does to a crop. The field of view stays as it was.
 
-Training draws these at random, and validation grades them as shifts.
+The gate's training draws these at random, and validation grades them as shifts.
 """
 
 from collections.abc import Callable

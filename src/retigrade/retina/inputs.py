@@ -1,7 +1,5 @@
 """A crop as the two tensors that a network takes."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from retigrade.models import Preprocessing
@@ -11,15 +9,9 @@ from retigrade.retina.mask import highlights, soft_mask
 from retigrade.retina.vessels import vesselness
 
 
-def network_image(
-    crop: Crop,
-    preprocessing: Preprocessing,
-    restyle: Callable[[np.ndarray], np.ndarray] | None = None,
-) -> np.ndarray:
-    """(3, S, S) float32, standardised. `restyle` acts before that, on (S, S, 3) from 0 to 1."""
+def network_image(crop: Crop, preprocessing: Preprocessing) -> np.ndarray:
+    """(3, S, S) float32, standardised."""
     image = even_light(crop) if preprocessing.even_light else crop.pixels / np.float32(255)
-    if restyle:
-        image = restyle(image)
     planes = np.array(image.transpose(2, 0, 1), np.float32, order="C")
     mean, std = np.array([preprocessing.mean, preprocessing.std], np.float32)[..., None, None]
     return (planes - mean) / std
