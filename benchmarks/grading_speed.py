@@ -48,6 +48,7 @@ def bare_parts(files, model):
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     graphs = [g for f in (model.gate.folder, *model.folders) for g in f.path.glob("*.onnx")]
+    graphs = [g for g in graphs if g.stem != "model" or not g.with_stem("int8").exists()]
     sessions = [onnxruntime.InferenceSession(graph, options) for graph in graphs]
     rng = np.random.default_rng(0)
     feeds = [

@@ -9,7 +9,9 @@ from synthetic import save, write_csv
 
 import retigrade
 from retigrade.grading import load_all
+from retigrade.grading.session import open_session
 from retigrade.models import open_lesion_model, open_model
+from retigrade.retina import crop_retina
 
 # Read off the picture: the middle of the bright disc, and of the dark spot beside it.
 DISC, FOVEA, DISC_RADIUS = (225, 640), (705, 705), 100
@@ -66,3 +68,16 @@ def test_dr_and_what_was_made_from_it_bring_it_and_other_graders_do_not(tmp_path
     child, stranger = started_from(dr.identity, "own"), started_from("random", "our-dr")
     assert [brought("dr"), brought(child)] == [bundled, bundled]
     assert [brought(stranger), brought("diseases"), brought("dr", lesions=False)] == [None] * 3
+
+
+def test_its_8_bit_network_outlines_what_its_float_network_does(grader, demo):
+    spotted = demo.copy()
+    for x, y in np.random.default_rng(0).integers(450, 1000, (30, 2)).tolist():
+        cv2.circle(spotted, (x, y), 4 + x % 9, (235, 200, 90) if y % 2 else (120, 30, 20), -1)
+    crop = crop_retina(cv2.GaussianBlur(spotted, (0, 0), 2), grader.lesions.size)
+    session = open_session(grader.lesions.folder.path / "model.onnx")
+    exact = session.run(None, grader.lesions.inputs([crop]))[0][0] * crop.inside
+    quick = grader.lesions.maps(crop)
+    outlined = np.maximum(exact, quick) > 0.3
+    assert outlined.sum() > 1000
+    assert 0 < np.abs(quick - exact)[outlined].mean() < 0.05

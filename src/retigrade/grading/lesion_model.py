@@ -1,7 +1,7 @@
 """A loaded lesion model: its two networks, run on a retina."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from retigrade.grading.anatomy import Anatomy, Landmarks, anatomy_of, landmarks_
 from retigrade.grading.outlines import Outline, Signs, find_outlines, signs_of
 from retigrade.grading.session import Session
 from retigrade.models import GRAPH_FILE, LesionFolder
-from retigrade.models.lesions import LANDMARKS_FILE
+from retigrade.models.lesions import INT8_FILE, LANDMARKS_FILE
 from retigrade.retina import Crop, Retina
 from retigrade.retina.frame import Frame
 from retigrade.retina.illumination import even_light
@@ -32,9 +32,9 @@ class Look:
 
 
 class LesionNetworks:
-    def __init__(self, folder: Path, has_landmarks: bool) -> None:
-        self._lesions = Session(folder / GRAPH_FILE)
-        self._landmarks = Session(folder / LANDMARKS_FILE) if has_landmarks else None
+    def __init__(self, folder: Path, files: Collection[str]) -> None:
+        self._lesions = Session(folder / (INT8_FILE if INT8_FILE in files else GRAPH_FILE))
+        self._landmarks = Session(folder / LANDMARKS_FILE) if LANDMARKS_FILE in files else None
         self.size: int = self._lesions.onnx.get_inputs()[0].shape[-1]
 
     def look(self, retina: Retina, crop: Crop, photo_size: tuple[int, int]) -> Look:
@@ -67,7 +67,7 @@ class LesionNetworks:
 
 class LesionModel(LesionNetworks):
     def __init__(self, folder: LesionFolder) -> None:
-        super().__init__(folder.path, folder.has_landmarks)
+        super().__init__(folder.path, folder.description.checksums)
         self.folder = folder
 
     def signs(self, look: Look) -> Signs:

@@ -14,7 +14,7 @@ from retigrade.errors import RetigradeError, listing, suggestion
 from retigrade.files import replacing, sha256
 from retigrade.models.description import FORMAT_VERSION, Description
 from retigrade.models.fingerprints import FINGERPRINTS_FILE, pack, unpack
-from retigrade.models.lesions import LANDMARKS_FILE, LesionDescription
+from retigrade.models.lesions import INT8_FILE, LANDMARKS_FILE, LesionDescription
 from retigrade.models.record import explain
 
 DESCRIPTION_FILE = "model.json"
@@ -88,8 +88,9 @@ def open_any_model(model: str | Path) -> ModelFolder | LesionFolder:
     _verified(path / GRAPH_FILE, description.checksums)
     if isinstance(description, Description):
         return ModelFolder(path, description)
-    if LANDMARKS_FILE in description.checksums:
-        _verified(path / LANDMARKS_FILE, description.checksums)
+    for name in (LANDMARKS_FILE, INT8_FILE):
+        if name in description.checksums:
+            _verified(path / name, description.checksums)
     return LesionFolder(path, description)
 
 

@@ -14,6 +14,7 @@ LANDMARKS = ("disc", "fovea")
 DISC, FOVEA = range(len(LANDMARKS))
 
 LANDMARKS_FILE = "landmarks.onnx"
+INT8_FILE = "int8.onnx"
 OUTLINE_LEVEL = 0.3  # the probability at which a lesion's outline is drawn
 
 Threshold = Annotated[float, Field(ge=OUTLINE_LEVEL, le=1)]

@@ -7,7 +7,7 @@ from marked_retinas import draw_marked, draw_marked_set
 from synthetic import read_csv
 
 from retigrade.errors import RetigradeError
-from retigrade.grading.lesion_model import LesionNetworks
+from retigrade.grading.lesion_model import LesionModel
 from retigrade.models import open_lesion_model, open_model
 from retigrade.models.lesions import HAEMORRHAGES, HARD_EXUDATES
 from retigrade.reporter import LogReporter
@@ -35,7 +35,7 @@ def trained(marked, tmp_path_factory):
 
 
 def maps_of(model, photo):
-    networks = LesionNetworks(model.path, model.has_landmarks)
+    networks = LesionModel(model)
     retina = find_retina(photo)
     maps = networks.look(retina, retina.crop(networks.size), photo.shape[1::-1]).maps
     return np.stack([retina.uncrop(layer, *photo.shape[1::-1]) for layer in maps])
@@ -104,6 +104,18 @@ def test_init_carries_both_networks_over(trained, marked, tmp_path):
     )
     assert child.description.checksums == trained.description.checksums
     assert trained.identity in child.description.provenance.starting_weights
+
+
+def test_int8_adds_a_graph_that_outlines_alike_and_is_checked(trained, marked, tmp_path):
+    recipe = load_outline_recipe(marked / "quick.toml", epochs=0).model_copy(update={"int8": True})
+    quick = train(marked, tmp_path, recipe, init=trained.path)
+    photo = draw_marked(100, diseased=True)[0]
+    exact, rounded = (maps_of(model, photo) for model in (trained, quick))
+    assert 0 < np.abs(rounded - exact)[exact > 0.3].mean() < 0.05
+    assert str(tmp_path.parent).encode() not in (quick.path / "int8.onnx").read_bytes()
+    (quick.path / "int8.onnx").write_bytes(b"")
+    with pytest.raises(RetigradeError, match=r"int8\.onnx is damaged"):
+        open_lesion_model(quick.path)
 
 
 def test_a_run_refuses_other_settings_and_other_masks(trained, marked, tmp_path):

@@ -11,7 +11,7 @@ from retigrade.errors import RetigradeError, UnreadablePhotoError, listing
 from retigrade.evaluation.outlines.metrics import measure
 from retigrade.evaluation.outlines.observing import Observation, observe
 from retigrade.files import as_paths
-from retigrade.grading.lesion_model import LesionNetworks
+from retigrade.grading.lesion_model import LesionModel
 from retigrade.grading.outlines import signs_of
 from retigrade.grading.overlap import overlapped
 from retigrade.models import LesionFolder, open_lesion_model
@@ -80,7 +80,7 @@ def _in_split(photos: Sequence[MarkedPhoto], split: str | None) -> Sequence[Mark
 def _observe(
     photos: Sequence[MarkedPhoto], folder: LesionFolder, reporter: Reporter
 ) -> list[Observation]:
-    networks, observations, faults = LesionNetworks(folder.path, folder.has_landmarks), [], []
+    networks, observations, faults = LesionModel(folder), [], []
 
     def attempt(photo: MarkedPhoto) -> Observation | str:
         try:

@@ -51,6 +51,7 @@ class OutlineRecipe(Record):
     most_scored: PositiveInt = 300
     false_lesions: Share = 0.04
     false_oedema: Share = 0.03
+    int8: bool = False
     coarse: tuple[str, ...] = ()
     lesions: LesionSettings = LesionSettings()
     landmarks: LandmarkSettings = LandmarkSettings()

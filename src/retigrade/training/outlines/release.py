@@ -13,17 +13,20 @@ from retigrade.files import sha256
 from retigrade.grading.lesion_model import LesionNetworks
 from retigrade.grading.overlap import overlapped
 from retigrade.models import GRAPH_FILE, write_description
-from retigrade.models.lesions import LANDMARKS_FILE, LesionDescription, LesionProvenance
+from retigrade.models.lesions import INT8_FILE, LANDMARKS_FILE, LesionDescription, LesionProvenance
 from retigrade.reporter import Reporter
 from retigrade.retina.illumination import even_light
 from retigrade.retina.overview import overview
 from retigrade.training.outlines.export import export
+from retigrade.training.outlines.quantisation import quantise
 from retigrade.training.outlines.recipe import OutlineRecipe
 from retigrade.training.outlines.samples import Sample
 from retigrade.training.outlines.start import Start
 from retigrade.training.outlines.thresholds import choose_counting, choosers
 from retigrade.training.release import TERMS, software
 from retigrade.training.run_folder import RunFolder
+
+_RANGE_PHOTOGRAPHS = 4  # of each source, to find the ranges of 8-bit integers
 
 
 def write_model(
@@ -38,8 +41,12 @@ def write_model(
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     _export(start, next(sample for sample in samples if sample.outlined), recipe, draft)
-    networks, observations = LesionNetworks(draft, start.landmarks is not None), []
-    scored = _scored(samples, recipe)
+    if recipe.int8:
+        some = _drawn(samples, "train", _RANGE_PHOTOGRAPHS, recipe.seed)
+        quantise(draft / GRAPH_FILE, (s.cached.crop(recipe.size) for s in some), draft / INT8_FILE)
+    checksums = {file.name: sha256(file) for file in sorted(draft.iterdir())}
+    networks, observations = LesionNetworks(draft, checksums), []
+    scored = _drawn(samples, "val", recipe.most_scored, recipe.seed)
     for seen in overlapped(lambda sample: observe(networks, sample.photo, sample.coarse), scored):
         observations.append(seen)
         reporter.progress("Choosing thresholds", len(observations), len(scored))
@@ -72,7 +79,7 @@ def write_model(
     description = LesionDescription(
         name=recipe.name or folder.name,
         counting=counting,
-        checksums={file.name: sha256(file) for file in sorted(draft.iterdir())},
+        checksums=checksums,
         provenance=provenance,
     )
     write_description(draft, description)
@@ -88,18 +95,14 @@ def _export(start: Start, sample: Sample, recipe: OutlineRecipe, folder: Path) -
         export(start.landmarks, pair, folder / LANDMARKS_FILE, ["places", "in_view", "right"])
 
 
-def _scored(samples: Sequence[Sample], recipe: OutlineRecipe) -> list[Sample]:
-    """Those of `val`, or of a large source's a random part."""
+def _drawn(samples: Sequence[Sample], split: str, most: int, seed: int) -> list[Sample]:
+    """Those of `split`, or of a large source's a random part."""
     by_source = defaultdict(list)
     for sample in samples:
-        if sample.split == "val":
+        if sample.split == split:
             by_source[sample.source].append(sample)
-    rng = np.random.default_rng(recipe.seed)
-    return [
-        own[i]
-        for own in by_source.values()
-        for i in rng.permutation(len(own))[: recipe.most_scored]
-    ]
+    rng = np.random.default_rng(seed)
+    return [own[i] for own in by_source.values() for i in rng.permutation(len(own))[:most]]
 
 
 def _fingerprints(
