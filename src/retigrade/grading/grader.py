@@ -57,8 +57,7 @@ class Grader(Model):
         if len(found) != 1:
             raise RetigradeError("evidence_map takes one photograph. Call it once for each.")
         ((retina, crop),) = found
-        outputs = self.runtime.run([crop], evidence=True)
-        return evidence_map(retina, crop, outputs, self.folder.description)
+        return evidence_map(retina, crop, self.run(crop, evidence=True), self.folder.description)
 
 
 def load(

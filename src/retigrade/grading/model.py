@@ -15,6 +15,7 @@ from retigrade.grading.outlines import Signs
 from retigrade.grading.policy import decide_findings, needs_look_without_detail
 from retigrade.grading.result import Result
 from retigrade.grading.runtime import Outputs, Runtime
+from retigrade.grading.views import run_in_views
 from retigrade.models import DESCRIPTION_FILE, GRAPH_FILE, Description, ModelFolder
 from retigrade.retina import Crop, changes
 
@@ -56,6 +57,10 @@ class Model:
             deciding.append(lesions.folder.checksum)
         # A stored row holds for as long as this is the same.
         self.settings = hashlib.sha256(" ".join(deciding).encode()).hexdigest()
+
+    def run(self, crop: Crop, *, evidence: bool = False) -> Outputs:
+        task, thresholds = self.folder.description.task, self.folder.description.thresholds
+        return run_in_views(self.runtime, crop, task, thresholds, evidence=evidence)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         description = self.folder.description

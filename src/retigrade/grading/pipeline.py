@@ -97,7 +97,7 @@ class Pipeline:
             verdict = verdict_of(_key(model.gate)) if model.gate else Verdict("graded")
             crop, outputs, findings = crops[model.runtime.size], None, Findings(verdict)
             if verdict.status != "not_fundus":
-                outputs = model.runtime.run([crop], evidence=evidence)
+                outputs = model.run(crop, evidence=evidence)
                 findings = model.findings(verdict, crop, outputs)
             maps = None
             if model.lesions and findings.probabilities is not None:

@@ -13,11 +13,12 @@ from pydantic import (
 from retigrade.models.record import Record
 from retigrade.models.task import Task
 
-# Version 2 adds `reweightings`, `alongside`, `held_out` and `not_assessed`, and keeps the
-# fingerprints in a file of their own.
+# Version 2 adds `reweightings`, `alongside`, `held_out`, `not_assessed` and `close_call`, and keeps
+# the fingerprints in a file of their own.
 FORMAT_VERSION = 2
 
 Probability = Annotated[float, Field(ge=0, le=1)]
+Uncertain = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Network(Record):
@@ -55,10 +56,11 @@ class Thresholds(Record):
     urgent: Probability = 0.5
     findings: dict[str, Probability] = Field(default_factory=dict)  # `refer` for one left out
     not_assessed: tuple[str, ...] = ()  # findings that it may name, and cannot rule out
+    close_call: tuple[Uncertain, Uncertain] | None = None  # uncalibrated p_refer, from and to
 
     @model_serializer(mode="wrap")
     def _as_in_version_1(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {k: v for k, v in dump(self).items() if k != "not_assessed" or v}
+        return {k: v for k, v in dump(self).items() if k not in ("not_assessed", "close_call") or v}
 
 
 class Estimate(Record):
@@ -154,6 +156,11 @@ class Description(Record):
         for key in ("findings", "not_assessed"):
             if unknown := sorted(set(getattr(self.thresholds, key)) - findings.keys()):
                 raise ValueError(f"thresholds.{key} has {unknown}, which the model does not find")
+        if band := self.thresholds.close_call:
+            if self.task.multilabel or not self.task.refer_from:
+                raise ValueError("thresholds.close_call needs healthy classes and referable ones")
+            if band[0] >= band[1]:
+                raise ValueError("thresholds.close_call needs the lower number first")
         return self
 
     @property

@@ -64,7 +64,8 @@ def write_out_of_fold(
         model = open_model(folder.fold(number).model)
         grader, held_out = Grader(model), in_split(samples, "test")
         task, thresholds = model.description.task, model.description.thresholds
-        probabilities = grader.probabilities(exported_logits(grader.runtime, held_out, reporter))
+        logits = exported_logits(grader.runtime, held_out, task, thresholds, reporter)
+        probabilities = grader.probabilities(logits)
         for sample, own in zip(held_out, probabilities, strict=True):
             row = grader.result(
                 str(sample.example.path.absolute()), Findings(Verdict("graded"), own)

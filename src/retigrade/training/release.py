@@ -50,7 +50,7 @@ def write_model(
     recipe, task = start.recipe, learner.task
     epoch, calibration, thresholds = learner.restore_best()
     if start.parent:
-        thresholds = _no_higher_than(start.parent.description, thresholds, task)
+        thresholds = _as_cautious_as(start.parent.description, thresholds, task)
     why = "the last" if recipe.keep_best == "last" else f"the best by val {recipe.keep_best}"
     reporter.note(f"Exporting epoch {epoch}, {why}.")
     draft = folder.path / ".model"
@@ -64,7 +64,7 @@ def write_model(
     predictions, figures = {}, []
     for split in ("val", "test"):
         if held_out := in_split(samples, split):
-            logits = exported_logits(runtime, held_out, reporter)
+            logits = exported_logits(runtime, held_out, task, thresholds, reporter)
             probabilities = calibrated(logits, task, calibration)
             predictions[split] = predictions_of(probabilities, held_out, task, thresholds)
             figures += figures_by_source(predictions[split], held_out, task, split)
@@ -86,15 +86,15 @@ def write_model(
     draft.rename(folder.model)
 
 
-def _no_higher_than(parent: Description, own: Thresholds, task: Task) -> Thresholds:
-    """A parent that refers from under 0.5 does so to miss less, which its child must not undo."""
+def _as_cautious_as(parent: Description, own: Thresholds, task: Task) -> Thresholds:
+    """A parent's low thresholds and its close calls make it miss less, and its child keeps both."""
     theirs = parent.task
     if task.multilabel or (task.classes, task.refer_from) != (theirs.classes, theirs.refer_from):
         return own
-    lowered = {"refer": min(own.refer, parent.thresholds.refer)}
+    kept = {"refer": min(own.refer, parent.thresholds.refer)}
     if task.urgent_from == theirs.urgent_from:
-        lowered["urgent"] = min(own.urgent, parent.thresholds.urgent)
-    return own.model_copy(update=lowered)
+        kept["urgent"] = min(own.urgent, parent.thresholds.urgent)
+    return own.model_copy(update=kept | {"close_call": parent.thresholds.close_call})
 
 
 def keep_predictions(

@@ -14,6 +14,7 @@ from retigrade.evaluation import (
 )
 from retigrade.evaluation.predictions import given_and_present
 from retigrade.grading import Runtime, calibrated
+from retigrade.grading.views import run_in_views
 from retigrade.models import GRAPH_FILE, Calibration, Figures, ModelFolder, Task, Thresholds
 from retigrade.reporter import Reporter
 from retigrade.retina import read_crop
@@ -30,7 +31,7 @@ def predictions_of(
 def predict_with(model: ModelFolder, samples: Sequence[Sample], reporter: Reporter) -> Predictions:
     described = model.description
     runtime = Runtime(model.path / GRAPH_FILE, described.preprocessing)
-    logits = exported_logits(runtime, samples, reporter)
+    logits = exported_logits(runtime, samples, described.task, described.thresholds, reporter)
     probabilities = calibrated(logits, described.task, described.calibration)
     return predictions_of(probabilities, samples, described.task, described.thresholds)
 
@@ -49,13 +50,19 @@ def validation_scores(
     return calibration, thresholds, {"loss": loss} | {name: scores[name] for name in shown}
 
 
-def exported_logits(runtime: Runtime, samples: Sequence[Sample], reporter: Reporter) -> np.ndarray:
+def exported_logits(
+    runtime: Runtime,
+    samples: Sequence[Sample],
+    task: Task,
+    thresholds: Thresholds,
+    reporter: Reporter,
+) -> np.ndarray:
     logits = []
     for done, sample in enumerate(samples, start=1):
         crop = sample.crop.read()
         if len(crop.inside) != runtime.size:  # a parent may see another size than its run
             crop = read_crop(sample.example.path, runtime.size)
-        logits.append(runtime.run([crop]).logits)
+        logits.append(run_in_views(runtime, crop, task, thresholds).logits)
         reporter.progress("Scoring", done, len(samples))
     return np.concatenate(logits)
 
