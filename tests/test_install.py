@@ -100,6 +100,7 @@ def test_the_walk_throughs_can_be_followed(installed, tmp_path):
         assert all(set(before[split]) <= set(after[split]) for split in before)
     own, parents = (open_model(m).description.thresholds for m in (study / "run", "dr"))
     assert (own.refer, own.urgent) == (min(parents.refer, 0.5), min(parents.urgent, 0.5))
+    assert own.close_call == parents.close_call
 
 
 def test_the_readme_shows_only_commands_that_a_walk_through_runs():

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from sklearn.metrics import accuracy_score, cohen_kappa_score, roc_auc_score
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from synthetic import ROOT, SHARED, read_csv, write_csv
 
 import retigrade
@@ -24,20 +24,20 @@ pytestmark = pytest.mark.skipif(not IDRID.is_dir(), reason=f"needs {IDRID}")
 
 
 def test_the_model_card_s_figures_come_from_the_bundled_weights(cli, tmp_path):
-    alone = ("--no-gate", "--no-lesions")
-    assert cli("grade", IDRID / "images", *alone, "-o", tmp_path / "rows.csv").status == 0
-    grades = {row["image"]: int(row["grade"]) for row in read_csv(IDRID / "labels.csv")}
+    marked = read_csv(SHARED / "splits" / "idrid-full.csv")
+    grades = {row["image"]: int(row["grade"]) for row in marked if row["split"] == "test"}
+    files = (IDRID / "images" / name for name in grades)
+    assert cli("grade", *files, "--no-lesions", "-o", tmp_path / "rows.csv").status == 0
     rows = read_csv(tmp_path / "rows.csv")
     truth = np.array([grades[row["path"].rpartition("/")[2]] for row in rows])
     labels = [int(row["label"]) for row in rows]
     found = [
         cohen_kappa_score(truth, labels, weights="quadratic"),
-        accuracy_score(truth, labels),
         roc_auc_score(truth >= 2, [float(row["p_refer"]) for row in rows]),
     ]
     card = (ROOT / "docs" / "model-dr.md").read_text(encoding="utf-8")
-    line = next(line for line in card.splitlines() if line.startswith("| IDRiD, an unseen"))
-    assert found == pytest.approx(list(map(float, re.findall(r"(0\.\d+) \(", line)[:3])), abs=0.005)
+    line = next(line for line in card.splitlines() if line.startswith("| IDRiD at 768 px"))
+    assert found == pytest.approx(list(map(float, re.findall(r"(0\.\d+) \(", line)[1:3])), abs=0.005)
 
 
 def test_the_diseases_model_finds_retinopathy_at_a_clinic_that_it_has_not_seen():

@@ -16,7 +16,6 @@ PHOTOS = [DEMO, SHARED / "idrid" / "images" / "test_IDRiD_009.jpg"]
 # The forms that stray by more than the 0.1 aimed for, and how far. The models' cards tell of each.
 KNOWN_MISSES = {
     ("diseases", PHOTOS[0]): {"128.bmp": 0.15, "255.bmp": 0.15},
-    ("dr", PHOTOS[1]): {"a.JPG": 0.18, "turned.jpg": 0.15, "framed.bmp": 0.15},
 }
 
 
