@@ -37,7 +37,9 @@ def test_the_model_card_s_figures_come_from_the_bundled_weights(cli, tmp_path):
     ]
     card = (ROOT / "docs" / "model-dr.md").read_text(encoding="utf-8")
     line = next(line for line in card.splitlines() if line.startswith("| IDRiD at 768 px"))
-    assert found == pytest.approx(list(map(float, re.findall(r"(0\.\d+) \(", line)[1:3])), abs=0.005)
+    assert found == pytest.approx(
+        list(map(float, re.findall(r"(0\.\d+) \(", line)[1:3])), abs=0.005
+    )
 
 
 def test_the_diseases_model_finds_retinopathy_at_a_clinic_that_it_has_not_seen():

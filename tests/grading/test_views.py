@@ -17,7 +17,7 @@ from retigrade.retina import Crop
 
 # Mirrored or turned, these pixels are in another order each time.
 CROP = Crop(np.arange(12, dtype=np.uint8).reshape(2, 2, 3), np.ones((2, 2), bool))
-BAND = Thresholds(close_call=(0.1, 0.9))
+BAND = Thresholds(close_call=(0.1, 0.5, 0.9))
 
 
 class Scripted:
@@ -41,6 +41,14 @@ def test_the_closer_the_call_the_more_views(chances, looks):
     runtime = Scripted(*chances)
     run_in_views(runtime, CROP, RETINOPATHY, BAND)
     assert len(runtime.seen) == len(set(runtime.seen)) == looks
+
+
+@pytest.mark.parametrize(("chance", "looks"), [(0.12, 2), (0.2, 8), (0.5, 7), (0.7, 3)])
+def test_a_lopsided_band_narrows_towards_its_closest_call(chance, looks):
+    """In log odds from 0.2, the edges are at -0.81 and 3.58, and these at -0.61, 0, 1.39, 2.23."""
+    runtime = Scripted(*[chance] * 9)
+    run_in_views(runtime, CROP, RETINOPATHY, Thresholds(close_call=(0.1, 0.2, 0.9)))
+    assert len(runtime.seen) == looks
 
 
 def test_the_log_odds_are_averaged_and_the_rest_is_the_first_view_s():
@@ -72,16 +80,16 @@ def test_all_eight_views_give_one_answer_however_the_photograph_is_turned(run, t
         results = retigrade.load(model, gate=False).grade(turned)
         return np.ptp([np.log(result.probabilities["0"]) for result in results])
 
-    always = with_close_call(run, tmp_path / "always", [1e-15, 1 - 1e-15])
+    always = with_close_call(run, tmp_path / "always", [1e-15, 0.5, 1 - 1e-15])
     assert spread(always) < spread(run) / 3
 
 
 @pytest.mark.parametrize(
     ("model", "band", "complaint"),
     [
-        ("dr", [0.8, 0.2], "lower number first"),
-        ("dr", [0, 0.5], "greater than 0"),
-        ("gate", [0.2, 0.8], "healthy classes"),
+        ("dr", [0.2, 0.8, 0.5], "rising order"),
+        ("dr", [0, 0.2, 0.5], "greater than 0"),
+        ("gate", [0.2, 0.5, 0.8], "healthy classes"),
     ],
 )
 def test_a_band_that_cannot_work_is_refused(model, band, complaint, tmp_path):

@@ -55,8 +55,10 @@ def test_a_misspelt_name_gets_a_suggestion():
 @pytest.mark.parametrize("name", bundled_names())
 def test_a_bundled_model_holds_its_weights_once_and_no_path_of_its_maker(name):
     files = sorted(open_any_model(name).path.iterdir())
-    graphs = {"model.onnx", "landmarks.onnx"} if name == "lesions" else {"model.onnx"}
-    assert {file.name for file in files} == {"model.json", "fingerprints.bin", *graphs}
+    names = {"model.json", "fingerprints.bin", "model.onnx"}
+    if name == "lesions":  # `nn.load` and `--init` need the float network beside the rounded one
+        names |= {"landmarks.onnx", "int8.onnx"}
+    assert {file.name for file in files} == names
     for file in files:
         assert b"site-packages" not in file.read_bytes()
 

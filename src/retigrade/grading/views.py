@@ -1,4 +1,4 @@
-"""More views of a close call, so that turning the photograph does not change its decision."""
+"""More views of a close call, so that turning the photograph does not change its answer."""
 
 from collections.abc import Iterator
 
@@ -20,12 +20,12 @@ def run_in_views(
     outputs = runtime.run([crop], evidence=evidence)
     if thresholds.close_call is None:
         return outputs
-    low, high = (np.log(p / (1 - p)) for p in thresholds.close_call)
+    low, closest, high = (np.log(p / (1 - p)) for p in thresholds.close_call)
     seen = [outputs.logits]
     for view in _other_views(crop):
         healthy, referable = np.split(np.mean(seen, axis=0)[0], [task.refer_from or 0])
         log_odds = np.logaddexp.reduce(referable) - np.logaddexp.reduce(healthy)
-        if not abs(log_odds - (low + high) / 2) < (high - low) / 2 / np.sqrt(len(seen)):
+        if not low < closest + (log_odds - closest) * np.sqrt(len(seen)) < high:
             break
         seen.append(runtime.run([view]).logits)
     return outputs._replace(logits=np.mean(seen, axis=0))

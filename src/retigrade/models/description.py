@@ -56,7 +56,8 @@ class Thresholds(Record):
     urgent: Probability = 0.5
     findings: dict[str, Probability] = Field(default_factory=dict)  # `refer` for one left out
     not_assessed: tuple[str, ...] = ()  # findings that it may name, and cannot rule out
-    close_call: tuple[Uncertain, Uncertain] | None = None  # uncalibrated p_refer, from and to
+    # Uncalibrated p_refer: where close calls begin, where they are closest, and where they end.
+    close_call: tuple[Uncertain, Uncertain, Uncertain] | None = None
 
     @model_serializer(mode="wrap")
     def _as_in_version_1(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -159,8 +160,8 @@ class Description(Record):
         if band := self.thresholds.close_call:
             if self.task.multilabel or not self.task.refer_from:
                 raise ValueError("thresholds.close_call needs healthy classes and referable ones")
-            if band[0] >= band[1]:
-                raise ValueError("thresholds.close_call needs the lower number first")
+            if not band[0] < band[1] < band[2]:
+                raise ValueError("thresholds.close_call needs its numbers in rising order")
         return self
 
     @property

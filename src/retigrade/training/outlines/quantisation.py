@@ -15,7 +15,7 @@ from retigrade.training.trainer import hushed
 _LOGIT = np.float32(9)  # the 256 steps are spent within this, where probabilities still differ
 
 
-class _Images(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _Images(quantization.CalibrationDataReader):
     def __init__(self, crops: Iterable[Crop]) -> None:
         self._feeds = ({"image": even_light(crop).transpose(2, 0, 1)[None]} for crop in crops)
 
