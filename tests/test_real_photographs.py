@@ -1,7 +1,5 @@
 """On IDRiD, where a copy lies beside the checkout."""
 
-import re
-
 import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
@@ -37,9 +35,8 @@ def test_the_model_card_s_figures_come_from_the_bundled_weights(cli, tmp_path):
     ]
     card = (ROOT / "docs" / "model-dr.md").read_text(encoding="utf-8")
     line = next(line for line in card.splitlines() if line.startswith("| IDRiD at 768 px"))
-    assert found == pytest.approx(
-        list(map(float, re.findall(r"(0\.\d+) \(", line)[1:3])), abs=0.005
-    )
+    stated = [float(cell.split()[0]) for cell in line.split("|")[4:6]]
+    assert found == pytest.approx(stated, abs=0.005)
 
 
 def test_the_diseases_model_finds_retinopathy_at_a_clinic_that_it_has_not_seen():
