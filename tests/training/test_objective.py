@@ -56,7 +56,12 @@ def test_the_loss_mixes_labels_and_teacher_and_ramps_up_the_consistency():
 
 
 @pytest.mark.parametrize(
-    "network", [{"arch": "test_vit"}, {"stem": "test_vit", "network": {"width": 24, "heads": 2}}]
+    "network",
+    [
+        {"arch": "test_vit"},
+        {"stem": "test_vit", "network": {"width": 24, "heads": 2}},
+        {"arch": "satformer_vit", "stem": "test_vit", "network": {"plugged_blocks": 2}},
+    ],
 )
 def test_layer_decay_halves_the_rate_from_block_to_block_and_spares_new_layers(network):
     settings = {"size": 32, "pretrained": False, "layer_decay": 0.5, "backbone_rate_share": 0.1}

@@ -41,4 +41,5 @@ def _layers_above(network: Any, backbone: set[nn.Parameter]) -> dict[nn.Paramete
         raise RetigradeError("This network has no groups of layers. Take layer_decay out.")
     layers = group_parameters(network, network.group_matcher(), reverse=True)
     own = {p: layers[name] for name, p in network.named_parameters() if p in backbone}
-    return {parameter: max(own.values()) - layer for parameter, layer in own.items()}
+    last_first = sorted(set(own.values()), reverse=True)  # without an added layer, such as a SEM
+    return {parameter: last_first.index(layer) for parameter, layer in own.items()}
