@@ -72,7 +72,7 @@ def _opening(plan: Plan, counts: Mapping[str, Mapping[str, int]]) -> Section:
     if options := plan.scale.options():
         notes.append(f"Scale: reduced, by {options}. The paper's figures are of its own scale.")
     else:
-        notes.append("Scale: full, with the paper's recipe and networks.")
+        notes.append("Scale: full, as the experiment defines it.")
     for dataset, own in counts.items():
         sizes = ", ".join(f"{count:,} {split}" for split, count in own.items())
         reported = "test." if "test" in own else "val, which also chose the epoch."
