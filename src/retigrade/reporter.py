@@ -1,6 +1,9 @@
 """How a long job tells its caller what is going on."""
 
 import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 _log = logging.getLogger("retigrade")
@@ -25,3 +28,17 @@ class LogReporter:
 
     def progress(self, stage: str, done: int, total: int) -> None:
         _log.debug("%s: %d of %d", stage, done, total)
+
+
+@contextmanager
+def quiet_loggers(*names: str) -> Iterator[None]:
+    """Keep libraries' advice to programmers off a user's terminal."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)

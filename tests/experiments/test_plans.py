@@ -10,7 +10,6 @@ from retigrade.errors import RetigradeError
 from retigrade.experiments import Scale, plan
 from retigrade.experiments.definition import load_experiment
 from retigrade.experiments.scale import recipe_for
-from retigrade.training.design import choose_design
 
 NAMES = ["pytsord-baselines", "pytsord-ablation", "pytsord-shifts"]
 NAMES += ["satformer-baselines", "satformer-ablation", "satformer-pretrained"]
@@ -50,7 +49,7 @@ def test_every_row_names_a_network_and_options_that_exist(name, small):
     recipes = [
         recipe_for(experiment, row, "ordinal", scale) for row in experiment.rows if not row.quoted
     ]
-    designs = {(choose_design(r).model_dump_json(), r.loss.model_dump_json()) for r in recipes}
+    designs = {(r.design.model_dump_json(), r.loss.model_dump_json()) for r in recipes}
     assert len(designs) > 1 if small else len(designs) == len(recipes)
 
 

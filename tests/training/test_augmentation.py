@@ -15,7 +15,7 @@ from retigrade.datasets import Example
 from retigrade.models import Preprocessing
 from retigrade.retina import Crop, crop_retina, network_image
 from retigrade.training import camera, load_recipe
-from retigrade.training.augmentation import Pictures, aim, expose
+from retigrade.training.augmentation import Pictures, augment_appearance, augment_geometry
 from retigrade.training.batches import Batches
 from retigrade.training.crops import cache_crop
 from retigrade.training.recipe import Augmentation
@@ -92,7 +92,7 @@ def test_pixels_and_field_move_together_and_leave_no_dark_rim():
     flat = pictures_of(Crop(np.full((96, 96, 3), 120, np.uint8) * inside[..., None], inside), 10)
     changes = {"warp_share": 1, "resample_share": 1, "blur_share": 0.5, "cut_share": 0.5}
     settings, rngs = Augmentation(**UNCHANGED | changes), generators(10)
-    changed = expose(aim(flat, settings, 0.02, rngs), settings, rngs)
+    changed = augment_appearance(augment_geometry(flat, settings, 0.02, rngs), settings, rngs)
     assert (changed.inside != flat.inside).flatten(1).any(dim=1).all()
     expected = (changed.inside * 120 / 255).expand(-1, 3, -1, -1)
     torch.testing.assert_close(changed.for_network(PLAIN), expected, atol=1 / 255, rtol=0)
@@ -103,7 +103,9 @@ def test_saturation_keeps_the_grey_and_gamma_is_a_power_of_each_channel():
     flat = Pictures(colour.view(1, 3, 1, 1).expand(50, 3, 4, 4), torch.ones(50, 1, 4, 4), None)
 
     def colours(**setting):
-        return expose(flat, Augmentation(**UNCHANGED, **setting), generators(50)).pixels[..., 0, 0]
+        return augment_appearance(
+            flat, Augmentation(**UNCHANGED, **setting), generators(50)
+        ).pixels[..., 0, 0]
 
     saturated = colours(saturation=0.25)
     torch.testing.assert_close(saturated.mean(dim=1), torch.full((50,), 0.4))

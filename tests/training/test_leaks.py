@@ -12,8 +12,8 @@ from retigrade.models import RETINOPATHY, open_model
 from retigrade.reporter import LogReporter
 from retigrade.training import load_recipe, train
 from retigrade.training.folds import split_into_folds
-from retigrade.training.leaks import mark_known_to
 from retigrade.training.samples import in_split, prepare_samples
+from retigrade.training.splits import mark_known_to
 
 RECIPE = {"arch": "test_resnet", "pretrained": False, "size": 32, "epochs": 1}
 SOUND = [

@@ -8,7 +8,7 @@ import torch
 from synthetic import draw_clinic, draw_retina, save
 
 from retigrade.datasets import Example, Labelling, read_labels
-from retigrade.models import RETINOPATHY, UNKNOWN, Figures, Task
+from retigrade.models import RETINOPATHY, UNKNOWN, SplitMetrics, Task
 from retigrade.retina import read_crop
 from retigrade.training import Recipe
 from retigrade.training.batches import draw_epoch
@@ -55,7 +55,7 @@ def test_rare_labels_are_drawn_more_often_as_worked_out_on_paper(balance, rare):
 )
 def test_a_run_that_leaves_grades_out_is_warned_of(confusion, warning):
     reporter = Mock()
-    figures = Figures(
+    figures = SplitMetrics(
         source=None, split="val", photographs=10, metrics={}, recall=(), confusion=confusion
     )
     warn_of_collapse([figures], RETINOPATHY, reporter)

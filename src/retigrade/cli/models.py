@@ -12,9 +12,9 @@ from retigrade.cli.terminal import plain, show
 from retigrade.grading.gate import FAULTS, is_gate
 from retigrade.models import (
     Calibrated,
-    Figures,
     LesionFolder,
     ModelFolder,
+    SplitMetrics,
     Task,
     Thresholds,
     bundled_names,
@@ -36,7 +36,7 @@ def models(
         if isinstance(folder, LesionFolder):
             show_measures(folder.description.provenance.figures)
         else:
-            show_figures(folder.description.provenance.figures, folder.description.task)
+            show_metrics(folder.description.provenance.figures, folder.description.task)
         show(plain(""))
 
 
@@ -134,7 +134,7 @@ def _findings(task: Task, thresholds: Thresholds) -> dict[str, str]:
     }
 
 
-def show_figures(figures: Sequence[Figures], task: Task) -> None:
+def show_metrics(figures: Sequence[SplitMetrics], task: Task) -> None:
     """A table for each split, with a column for each source."""
     for split in dict.fromkeys(part.split for part in figures):
         parts = [part for part in figures if part.split == split]

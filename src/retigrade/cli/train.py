@@ -20,7 +20,7 @@ from retigrade.cli.labels import (
     refuse_options,
 )
 from retigrade.cli.lesions import refuse_for_lesions, show_measures
-from retigrade.cli.models import show_figures
+from retigrade.cli.models import show_metrics
 from retigrade.cli.terminal import Terminal, say
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ def train(
     if not training.is_main_process(devices, nodes):
         return
     figures = (*model.description.provenance.figures, *training.out_of_fold_figures(output))
-    show_figures(figures, model.description.task)
+    show_metrics(figures, model.description.task)
     compared = training.compare_with_parent(output)
     if compared:
         _show_comparison(compared)

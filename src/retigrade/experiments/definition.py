@@ -10,6 +10,7 @@ from retigrade.errors import RetigradeError, listing, suggestion
 from retigrade.evaluation.scoring.definitions import TITLES, Key
 from retigrade.evaluation.shifts import SHIFTS
 from retigrade.models import Record, explain
+from retigrade.training.recipe import read_settings
 
 CLEAN = "clean"  # the condition of the unchanged photographs
 METRICS: dict[str, Key] = {name: (name, None) for name in TITLES} | {"f1_abnormal": ("f1", 1)}
@@ -94,17 +95,8 @@ class Experiment(Record):
 
 def load_experiment(name: str | Path) -> Experiment:
     """One of the papers' experiments by name, or a TOML file of the same form."""
-    named = {file.stem: file for file in _PAPERS.glob("*.toml")}
-    file = named.get(str(name), Path(name))
+    content = read_settings(name, _PAPERS, "The experiment")
     try:
-        content = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        return Experiment.model_validate(content | {"name": file.stem})
-    except OSError as error:
-        raise RetigradeError(
-            f"'{name}' is neither a readable file nor one of {', '.join(sorted(named))}."
-            f"{suggestion(str(name), named)}"
-        ) from error
+        return Experiment.model_validate(content | {"name": Path(name).stem})
     except ValidationError as error:
         raise RetigradeError(f"Correct the experiment {name}:{listing(explain(error))}") from error
-    except ValueError as error:
-        raise RetigradeError(f"{name} is not TOML in UTF-8: {error}. Correct it.") from error

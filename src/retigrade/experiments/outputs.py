@@ -13,9 +13,8 @@ from retigrade.errors import RetigradeError
 from retigrade.evaluation.shifts import SHIFTS
 from retigrade.experiments.definition import Cost
 from retigrade.experiments.inspection import inspect
-from retigrade.experiments.protocols import checksum
 from retigrade.experiments.runs import Run
-from retigrade.files import replacing
+from retigrade.files import checksum, replacing
 from retigrade.grading import Runtime
 from retigrade.models import GRAPH_FILE, Preprocessing
 from retigrade.reporter import Reporter

@@ -3,8 +3,6 @@
 They are drawn from the labels alone, and settled once the photographs have shown their copies.
 """
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,11 +23,12 @@ from retigrade.datasets import (
 from retigrade.errors import RetigradeError
 from retigrade.experiments.definition import Protocol
 from retigrade.experiments.scale import Scale
+from retigrade.files import checksum
 from retigrade.reporter import Reporter
 from retigrade.training.crops import cache_crop
-from retigrade.training.leaks import mark_crossings, warn_of_leaks
 from retigrade.training.recipe import Recipe
 from retigrade.training.samples import Sample, check_splits, in_split
+from retigrade.training.splits import mark_crossings, warn_of_leaks
 
 # Every accuracy of PyT-SORD++'s tables is a multiple of 1/150, and it holds out a fifth.
 _BALANCED = {"val": 150, "train": 600}
@@ -53,10 +52,6 @@ class Draw:
         """The same wherever the data lies."""
         rows = [(e.path.name, e.label, e.patient, e.group, e.split) for e in self.table.examples]
         return checksum([self.table.source, self.protocol, rows])
-
-
-def checksum(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def draw(table: LabelTable, protocol: Protocol, recipe: Recipe, scale: Scale) -> Draw:

@@ -21,14 +21,14 @@ def write_report(
     plan: Plan,
     counts: Mapping[str, Mapping[str, int]],
     lines: Sequence[RowResult],
-    findings: Sequence[ClaimResult],
+    comparisons: Sequence[ClaimResult],
     sections: Sequence[Section],
 ) -> None:
     options = plan.scale.options()
     scale = {"protocol": plan.protocol, "scale": f"reduced by {options}" if options else "full"}
     figures = [cells | scale for line in lines for cells in _figure_rows(plan, line)]
     write_table(plan.folder / "table.csv", figures)
-    claims = [_claim_row(plan, each) | scale for each in findings]
+    claims = [_claim_row(plan, each) | scale for each in comparisons]
     write_table(plan.folder / "claims.csv", claims, ["claim"])
     runs: dict[str, dict[str, list[str]]] = {dataset: {} for dataset in plan.draws}
     for line in lines:
@@ -65,18 +65,18 @@ def _figure_rows(plan: Plan, line: RowResult) -> Iterator[dict[str, object]]:
         }
 
 
-def _claim_row(plan: Plan, finding: ClaimResult) -> dict[str, object]:
-    pair = (finding.line, finding.rival)
+def _claim_row(plan: Plan, result: ClaimResult) -> dict[str, object]:
+    pair = (result.line, result.rival)
     return {
-        "claim": finding.claim.text,
-        "dataset": plan.draws[finding.line.entry.dataset].table.source,
-        "row": finding.line.entry.row.name,
-        "rival": finding.rival.entry.row.name,
-        "condition": finding.condition,
-        "metric": finding.metric,
-        **finding.change.model_dump(),
-        "paper": finding.paper,
-        "verdict": finding.verdict,
+        "claim": result.claim.text,
+        "dataset": plan.draws[result.line.entry.dataset].table.source,
+        "row": result.line.entry.row.name,
+        "rival": result.rival.entry.row.name,
+        "condition": result.condition,
+        "metric": result.metric,
+        **result.change.model_dump(),
+        "paper": result.paper,
+        "verdict": result.verdict,
         "no_pretrained_weights": ";".join(x.entry.row.name for x in pair if x.lacks_weights),
         "collapsed": ";".join(x.entry.row.name for x in pair if x.collapsed),
     }

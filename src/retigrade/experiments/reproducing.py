@@ -24,7 +24,7 @@ from retigrade.training.samples import Sample
 @dataclass(frozen=True)
 class Outcome:
     lines: Sequence[RowResult]
-    findings: Sequence[ClaimResult]
+    comparisons: Sequence[ClaimResult]
     sections: Sequence[sections.Section]
     report: Path
 

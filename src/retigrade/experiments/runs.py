@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retigrade.errors import RetigradeError
-from retigrade.experiments.protocols import Draw, checksum
+from retigrade.experiments.protocols import Draw
+from retigrade.files import checksum
 from retigrade.models import ModelFolder, open_model
 from retigrade.nn.backbones import weights_origin
+from retigrade.nn.design import MissingWeightsError, donor_of
 from retigrade.reporter import Reporter
-from retigrade.training.design import MissingWeightsError, choose_design, donor_of
 from retigrade.training.recipe import DEFAULT_SIZE, Recipe, load_recipe
 from retigrade.training.run import train
 from retigrade.training.run_folder import RunFolder
@@ -51,7 +52,7 @@ class Run:
 
     @property
     def donor(self) -> str | None:
-        return donor_of(choose_design(self.recipe))
+        return donor_of(self.recipe.design)
 
     @property
     def lacks_weights(self) -> bool:

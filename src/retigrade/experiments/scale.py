@@ -6,8 +6,8 @@ from typing import Any
 
 from retigrade.errors import RetigradeError
 from retigrade.experiments.definition import NETWORKS, Experiment, Row
-from retigrade.training.design import choose_design, donor_of
-from retigrade.training.recipe import Recipe, load_recipe
+from retigrade.nn.design import donor_of
+from retigrade.training.recipe import DEFAULT_ARCH, Recipe, load_recipe
 
 _RECIPE_KEYS = ("epochs", "size", "batch_size", "learning_rate")
 
@@ -51,8 +51,8 @@ def recipe_for(experiment: Experiment, row: Row, task: str, scale: Scale) -> Rec
     settings = load_recipe(experiment.recipe).model_dump(exclude_unset=True)
     for changes in (experiment.settings, network, row.recipe, scaled, {"task": task}):
         settings = _merged(settings, changes)
-    recipe = load_recipe(experiment.recipe, **settings).filled(arch="pytsord")
-    if donor_of(choose_design(recipe)) and scale.no_pretrained:
+    recipe = load_recipe(experiment.recipe, **settings).filled(arch=DEFAULT_ARCH)
+    if donor_of(recipe.design) and scale.no_pretrained:
         return recipe.model_copy(update={"pretrained": False})
     return recipe
 

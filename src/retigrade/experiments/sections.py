@@ -54,7 +54,7 @@ def of_results(
     plan: Plan,
     counts: Mapping[str, Mapping[str, int]],
     lines: Sequence[RowResult],
-    findings: Sequence[ClaimResult],
+    comparisons: Sequence[ClaimResult],
 ) -> list[Section]:
     sections = [_opening(plan, counts)]
     for dataset in plan.draws:
@@ -62,7 +62,7 @@ def of_results(
         for condition in (CLEAN, *plan.experiment.conditions):
             sections.append(_figures(plan, dataset, condition, own))
         sections.append(_networks(plan, dataset, own))
-    return [*sections, _claims(plan, findings)] if findings else sections
+    return [*sections, _claims(plan, comparisons)] if comparisons else sections
 
 
 def _opening(plan: Plan, counts: Mapping[str, Mapping[str, int]]) -> Section:
@@ -153,7 +153,7 @@ def _compared_on(plan: Plan, result: ClaimResult) -> str:
     return f"{source}, {result.condition}" if plan.experiment.conditions else source
 
 
-def _claims(plan: Plan, findings: Sequence[ClaimResult]) -> Section:
+def _claims(plan: Plan, comparisons: Sequence[ClaimResult]) -> Section:
     rows = [
         [
             each.claim.text,
@@ -164,10 +164,10 @@ def _claims(plan: Plan, findings: Sequence[ClaimResult]) -> Section:
             "" if each.paper is None else f"{each.paper:+.3f}",
             each.verdict,
         ]
-        for each in findings
+        for each in comparisons
         if each.verdict != NOT_RUN
     ]
-    tally = Counter(each.verdict for each in findings)
+    tally = Counter(each.verdict for each in comparisons)
     notes = [
         f"Verdicts: {', '.join(f'{word} ({count})' for word, count in tally.items())}.",
         "A difference is taken within each resample. A verdict needs an interval that leaves out "

@@ -5,11 +5,11 @@ from retigrade.models.description import (
     Calibration,
     Description,
     Estimate,
-    Figures,
     Network,
     Preprocessing,
     Provenance,
     Source,
+    SplitMetrics,
     Thresholds,
 )
 from retigrade.models.folder import (
@@ -37,7 +37,6 @@ __all__ = [
     "Calibration",
     "Description",
     "Estimate",
-    "Figures",
     "Kind",
     "LesionFolder",
     "ModelFolder",
@@ -46,6 +45,7 @@ __all__ = [
     "Provenance",
     "Record",
     "Source",
+    "SplitMetrics",
     "Task",
     "Thresholds",
     "bundled_names",

@@ -81,7 +81,7 @@ class Estimate(Record):
         return f"{value} ({low}{between}{high})"
 
 
-class Figures(Record):
+class SplitMetrics(Record):
     """What a model scored on one split of one source, or of all of them (`source` is None)."""
 
     source: str | None
@@ -129,7 +129,7 @@ class Provenance(Record):
     recipe: dict[str, Any]
     seed: int
     epoch: int
-    figures: tuple[Figures, ...]
+    figures: tuple[SplitMetrics, ...]
     terms: str
     fingerprints: dict[str, tuple[str, ...]]  # of the photographs it learnt from, by split
     calibrated: Calibrated | None = None
@@ -158,7 +158,7 @@ class Description(Record):
             if unknown := sorted(set(getattr(self.thresholds, key)) - findings.keys()):
                 raise ValueError(f"thresholds.{key} has {unknown}, which the model does not find")
         if band := self.thresholds.close_call:
-            if self.task.multilabel or not self.task.refer_from:
+            if not self.task.multilabel and not self.task.refer_from:
                 raise ValueError("thresholds.close_call needs healthy classes and referable ones")
             if not band[0] < band[1] < band[2]:
                 raise ValueError("thresholds.close_call needs its numbers in rising order")

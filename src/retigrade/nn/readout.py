@@ -12,6 +12,8 @@ from torch import Tensor, nn
 class Readout(nn.Module):
     """Gives a network's logits, its penultimate embedding and its class map."""
 
+    outputs: tuple[str, ...] = ("logits", "embedding", "class_map")
+
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network: Any = network

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from retigrade.models import Preprocessing
 from retigrade.retina import illumination
-from retigrade.training.camera import beside, blur, through_a_camera
+from retigrade.training.camera import blur, tensor_like, through_a_camera
 from retigrade.training.recipe import Augmentation
 
 Generators = Sequence[np.random.Generator]
@@ -51,7 +51,7 @@ def _light(pixels: Tensor, inside: Tensor) -> Tensor:
     return F.interpolate(mean, pixels.shape[-2:], mode="bilinear")
 
 
-def aim(
+def augment_geometry(
     pictures: Pictures, settings: Augmentation, mask_softness: float, rngs: Generators
 ) -> Pictures:
     """Mirror, turn, zoom and cut: all that changes which retina is in the picture, and where."""
@@ -60,8 +60,12 @@ def aim(
     # Some cameras cut off the top and bottom. That must not come to stand for their patients.
     cuts = [_cut(settings, rng) for rng in rngs]
     side = pictures.pixels.shape[-1]
-    steps = beside(np.minimum(np.arange(side) + 1, side - np.arange(side)) / side, moved.pixels)
-    to_edge = torch.minimum(steps[:, None] - beside(np.array(cuts), steps).view(-1, 1, 1, 1), steps)
+    steps = tensor_like(
+        np.minimum(np.arange(side) + 1, side - np.arange(side)) / side, moved.pixels
+    )
+    to_edge = torch.minimum(
+        steps[:, None] - tensor_like(np.array(cuts), steps).view(-1, 1, 1, 1), steps
+    )
     inside = moved.inside * (to_edge > 0)
     if moved.priors is None:
         return replace(moved, inside=inside)
@@ -74,7 +78,7 @@ def _cut(settings: Augmentation, rng: np.random.Generator) -> float:
     return depth if rng.random() < settings.cut_share else 0.0
 
 
-def turn(pictures: Pictures, settings: Augmentation, rngs: Generators) -> Pictures:
+def flip_and_turn(pictures: Pictures, settings: Augmentation, rngs: Generators) -> Pictures:
     """Mirror and turn by quarters, which loses nothing."""
     return _moved(pictures, np.stack([_turn(settings, rng) for rng in rngs]))
 
@@ -98,7 +102,9 @@ def _warp(settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
 def _moved(pictures: Pictures, matrices: np.ndarray) -> Pictures:
     """`matrices` is (B, 3, 3), from a place in the result to one in the picture, both -1 to 1."""
     pixels, inside, priors = pictures.pixels, pictures.inside, pictures.priors
-    grid = F.affine_grid(beside(matrices[:, :2], pixels), list(pixels.shape), align_corners=False)
+    grid = F.affine_grid(
+        tensor_like(matrices[:, :2], pixels), list(pixels.shape), align_corners=False
+    )
     return Pictures(
         F.grid_sample(pixels, grid, "bicubic", "border", align_corners=False),
         F.grid_sample(inside, grid, "nearest", align_corners=False),
@@ -106,10 +112,10 @@ def _moved(pictures: Pictures, matrices: np.ndarray) -> Pictures:
     )
 
 
-def expose(pictures: Pictures, settings: Augmentation, rngs: Generators) -> Pictures:
+def augment_appearance(pictures: Pictures, settings: Augmentation, rngs: Generators) -> Pictures:
     """The same retinas under other light and through other cameras."""
     pixels, inside = pictures.pixels, pictures.inside
-    draws = beside(np.stack([rng.uniform(-1, 1, 9) for rng in rngs]), pixels)[..., None, None]
+    draws = tensor_like(np.stack([rng.uniform(-1, 1, 9) for rng in rngs]), pixels)[..., None, None]
     contrast, exposure, saturation, colour, gamma = draws.split([1, 1, 1, 3, 3], dim=1)
     mean = (pixels * inside).sum((2, 3), keepdim=True) / inside.sum((2, 3), keepdim=True)
     pixels = mean.lerp(pixels, 1 + settings.contrast * contrast)

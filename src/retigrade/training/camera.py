@@ -37,7 +37,7 @@ def through_a_camera(picture: Tensor, settings: Augmentation, rng: np.random.Gen
     return picture
 
 
-def beside(values: np.ndarray, other: Tensor) -> Tensor:
+def tensor_like(values: np.ndarray, other: Tensor) -> Tensor:
     """As 32-bit floats on the device of `other`, without waiting for that device."""
     return torch.from_numpy(np.array(values, np.float32)).to(other.device, non_blocking=True)
 
@@ -54,15 +54,15 @@ def add_dust(picture: Tensor, rng: np.random.Generator) -> Tensor:
     depth = rng.uniform(0.2, 1, (count, 1)) * rng.uniform(0.05, 0.22) * tint
     steps = np.linspace(0, 1, picture.shape[-1])
     offsets = (steps - rng.random((2, count, 1))) / (width * rng.uniform(0.85, 1.15, (2, count, 1)))
-    down, across = beside(np.exp(-np.minimum(offsets**2 / 2, 30)), picture)
-    return picture * (-(beside(depth.T, picture)[:, None] * down.T) @ across).exp()
+    down, across = tensor_like(np.exp(-np.minimum(offsets**2 / 2, 30)), picture)
+    return picture * (-(tensor_like(depth.T, picture)[:, None] * down.T) @ across).exp()
 
 
 def blur(picture: Tensor, sigma: float) -> Tensor:
     """A Gaussian of `sigma` pixels, which mirrors the picture at its edges."""
     reach = math.ceil(3 * sigma)
     weights = np.exp(-(np.arange(-reach, reach + 1) ** 2) / (2 * sigma**2))
-    kernel = beside(weights / weights.sum(), picture).expand(len(picture), 1, 1, -1)
+    kernel = tensor_like(weights / weights.sum(), picture).expand(len(picture), 1, 1, -1)
     padded = F.pad(picture, (reach,) * 4, mode="reflect")
     return F.conv2d(F.conv2d(padded, kernel, groups=len(picture)), kernel.mT, groups=len(picture))
 
@@ -81,12 +81,14 @@ def add_noise(picture: Tensor, sigma: float, rng: np.random.Generator) -> Tensor
 
 def compress(picture: Tensor, quality: int) -> Tensor:
     """The losses of a JPEG file with colour at half the size. The side is a multiple of 16."""
-    planes = torch.einsum("kc,chw->khw", beside(np.array(_TO_YCBCR), picture), picture - _GREY)
-    luma_steps, chroma_steps = beside(_quantisation(quality), picture)
+    planes = torch.einsum("kc,chw->khw", tensor_like(np.array(_TO_YCBCR), picture), picture - _GREY)
+    luma_steps, chroma_steps = tensor_like(_quantisation(quality), picture)
     luma = _quantise(planes[:1], luma_steps)
     chroma = _quantise(F.avg_pool2d(planes[1:], 2), chroma_steps)
     planes = torch.cat([luma, F.interpolate(chroma[None], scale_factor=2, mode="bilinear")[0]])
-    return torch.einsum("ck,khw->chw", beside(np.linalg.inv(_TO_YCBCR), picture), planes) + _GREY
+    return (
+        torch.einsum("ck,khw->chw", tensor_like(np.linalg.inv(_TO_YCBCR), picture), planes) + _GREY
+    )
 
 
 @cache

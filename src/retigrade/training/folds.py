@@ -11,15 +11,15 @@ from retigrade.errors import RetigradeError
 from retigrade.evaluation import Predictions
 from retigrade.files import replacing
 from retigrade.grading import Findings, Grader, Verdict
-from retigrade.models import Figures, Task, open_model
+from retigrade.models import SplitMetrics, Task, open_model
 from retigrade.reporter import Reporter
 from retigrade.tables import write_table
 from retigrade.training.recipe import Recipe
 from retigrade.training.run_folder import RunFolder
 from retigrade.training.samples import Sample, check_splits, in_split
-from retigrade.training.scores import exported_logits, figures_by_source, predictions_of
+from retigrade.training.scores import metrics_by_source, predict_with
 
-_FIGURES = TypeAdapter(list[Figures])
+_METRICS = TypeAdapter(list[SplitMetrics])
 
 
 def split_into_folds(samples: Sequence[Sample], task: Task, recipe: Recipe) -> list[list[Sample]]:
@@ -63,10 +63,9 @@ def write_out_of_fold(
     for number, samples in enumerate(folds, start=1):
         model = open_model(folder.fold(number).model)
         grader, held_out = Grader(model), in_split(samples, "test")
-        task, thresholds = model.description.task, model.description.thresholds
-        logits = exported_logits(grader.runtime, held_out, task, thresholds, reporter)
-        probabilities = grader.probabilities(logits)
-        for sample, own in zip(held_out, probabilities, strict=True):
+        task = model.description.task
+        parts.append(predict_with(model, held_out, reporter))
+        for sample, own in zip(held_out, parts[-1].probabilities, strict=True):
             row = grader.result(
                 str(sample.example.path.absolute()), Findings(Verdict("graded"), own)
             ).as_row()
@@ -76,16 +75,15 @@ def write_out_of_fold(
                 "fold": number,
             }
             rows.append(row | {f"true_{k}": v for k, v in sample.example.label_cells(task).items()})
-        parts.append(predictions_of(probabilities, held_out, task, thresholds))
         scored += held_out
     pooled = Predictions.concatenate(parts)
     write_table(folder.out_of_fold, rows)
     with replacing(folder.out_of_fold_figures) as draft:
-        figures = figures_by_source(pooled, scored, task, "out of fold")
-        draft.write_bytes(_FIGURES.dump_json(figures, indent=1))
+        figures = metrics_by_source(pooled, scored, task, "out of fold")
+        draft.write_bytes(_METRICS.dump_json(figures, indent=1))
 
 
-def out_of_fold_figures(run: str | Path) -> list[Figures]:
+def out_of_fold_figures(run: str | Path) -> list[SplitMetrics]:
     """The pooled figures of a run's folds. A run without folds has none."""
     file = RunFolder(Path(run)).out_of_fold_figures
-    return _FIGURES.validate_json(file.read_bytes()) if file.exists() else []
+    return _METRICS.validate_json(file.read_bytes()) if file.exists() else []

@@ -12,7 +12,6 @@ from retigrade.errors import RetigradeError
 from retigrade.files import replacing
 from retigrade.reporter import Reporter
 from retigrade.tables import write_table
-from retigrade.training.run_folder import RunFolder
 
 Epoch = Mapping[str, float | None]
 
@@ -39,7 +38,7 @@ def _describe_epoch(epoch: Epoch, epochs: int) -> str:
     shown = ", ".join(
         f"{key.replace('_', ' ')} {'undefined' if value is None else format(value, '.3f')}"
         for key, value in epoch.items()
-        if key == "train_loss" or key.startswith("val_")
+        if key == "train_loss" or not key.startswith(("epoch", "train_", "lesion_share_"))
     )
     if shares := [f"{value:.2f}" for key, value in epoch.items() if key.startswith("lesion_")]:
         shown += f"; lesion share by block {' '.join(shares)}"
@@ -47,19 +46,21 @@ def _describe_epoch(epoch: Epoch, epochs: int) -> str:
 
 
 class HistoryWriter:
-    def __init__(self, folder: RunFolder, epochs: int, reporter: Reporter) -> None:
-        self.folder, self.epochs, self.reporter = folder, epochs, reporter
+    def __init__(
+        self, table: Path, epochs: int, reporter: Reporter, curves: Path | None = None
+    ) -> None:
+        self.table, self.epochs, self.reporter, self.curves = table, epochs, reporter, curves
         self._curves_due = time.monotonic() + _CURVES_EVERY
 
     def record_epoch(self, history: Sequence[Epoch]) -> None:
-        self.write(history, curves=time.monotonic() >= self._curves_due)
+        self.write(history, draw=time.monotonic() >= self._curves_due)
         self.reporter.note(_describe_epoch(history[-1], self.epochs))
 
-    def write(self, history: Sequence[Epoch], curves: bool = True) -> None:
+    def write(self, history: Sequence[Epoch], draw: bool = True) -> None:
         try:
-            write_table(self.folder.history, history)
-            if curves:
-                _draw_curves(history, self.folder.curves)
+            write_table(self.table, history)
+            if draw and self.curves:
+                _draw_curves(history, self.curves)
                 self._curves_due = time.monotonic() + _CURVES_EVERY
         except (PermissionError, RetigradeError) as error:
             # Windows locks a file that a spreadsheet has open, which is no reason to end a run.

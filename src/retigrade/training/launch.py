@@ -24,9 +24,9 @@ from torch import distributed
 from torch.multiprocessing.spawn import ProcessExitedException
 
 from retigrade.errors import RetigradeError
-from retigrade.reporter import Reporter
+from retigrade.reporter import Reporter, quiet_loggers
 from retigrade.training.cluster import Cluster
-from retigrade.training.trainer import hardware, hushed
+from retigrade.training.trainer import hardware
 
 _TIMEOUT = timedelta(minutes=10)  # for all processes to start, and for any step of training
 _PATIENCE = timedelta(days=30)  # for the main process, which may have a whole archive to crop
@@ -103,7 +103,7 @@ def _connect(cluster: Cluster) -> None:
         timeout=_TIMEOUT,
     )
     try:
-        with hushed("lightning.pytorch", "lightning.fabric"):
+        with quiet_loggers("lightning.pytorch", "lightning.fabric"):
             fabric = Fabric(
                 accelerator=hardware()["accelerator"],
                 strategy=strategy,
@@ -129,7 +129,7 @@ def _spawn(job: Job, cluster: Cluster, reporter: Reporter) -> None:
     port_given = "MASTER_PORT" in os.environ
     ours, theirs = Pipe()
     try:
-        with hushed("torch.multiprocessing.spawn"), ThreadPoolExecutor(1) as pool, ours:
+        with quiet_loggers("torch.multiprocessing.spawn"), ThreadPoolExecutor(1) as pool, ours:
             launched = pool.submit(launcher.launch, _spawned, job, cluster, theirs)
             while not launched.done() or ours.poll():
                 if ours.poll(0.1):

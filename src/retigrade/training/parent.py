@@ -4,17 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from retigrade.evaluation import (
-    Comparison,
-    compare_predictions,
-    read_predictions,
-    write_predictions,
-)
+from retigrade.evaluation import Comparison, compare_predictions, read_predictions
 from retigrade.models import ModelFolder, Task, open_model
 from retigrade.reporter import Reporter
 from retigrade.training.run_folder import RunFolder
 from retigrade.training.samples import Sample, in_split
-from retigrade.training.scores import predict_with
+from retigrade.training.scores import write_held_out
 
 PARENT, RUN = "parent", "run"
 _TOLERANCE = 0.02  # a smaller fall counts only if its whole interval lies below 0
@@ -60,10 +55,7 @@ def keep_parent_predictions(
         return
     split = "test" if in_split(samples, "test") else "val"
     if not (file := folder.parent_predictions(split)).exists():
-        held_out = in_split(samples, split)
-        predictions = predict_with(parent, held_out, reporter)
-        examples = [sample.example for sample in held_out]
-        write_predictions(file, predictions, task, examples, parent.identity)
+        write_held_out(file, parent, in_split(samples, split), task, reporter)
 
 
 def _scale(task: Task) -> tuple[object, ...]:

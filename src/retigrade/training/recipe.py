@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-import tomli_w
 from pydantic import (
     Field,
     NonNegativeFloat,
@@ -17,57 +16,57 @@ from pydantic import (
 
 from retigrade.datasets import HELD_OUT_SHARE
 from retigrade.errors import RetigradeError, listing, suggestion
-from retigrade.models import Kind, Record, explain
+from retigrade.models import Kind, Network, Record, explain
+from retigrade.nn.design import PLAIN_SATFORMERS, choose_design
 
-PLAIN_STEM = "plain"
-PLAIN_SATFORMERS = ("satformer_t", "satformer_s", "satformer_b")  # as the paper has them
+DEFAULT_ARCH = "pytsord"
 DEFAULT_SIZE = 224
 RECIPES = Path(__file__).parent / "recipes"
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Record)
-Share = Annotated[float, Field(ge=0, le=1)]
-PartialShare = Annotated[float, Field(ge=0, lt=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+ProperFraction = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Augmentation(Record):
     mirror: bool = True
     quarter_turns: bool = True
-    warp_share: Share = 0.5
+    warp_share: Fraction = 0.5
     rotation: float = Field(default=45, ge=0, le=180)
-    zoom: PartialShare = 0.12
-    cut_share: Share = 0.2
-    exposure: PartialShare = 0.3
-    contrast: PartialShare = 0.25
-    colour: PartialShare = 0.12
-    saturation: PartialShare = 0.0
-    gamma: PartialShare = 0.0
-    dust_share: Share = 0.0
-    resample_share: Share = 0.25
-    blur_share: Share = 0.0
-    noise_share: Share = 0.0
-    sharpen_share: Share = 0.0
-    compress_share: Share = 0.0
+    zoom: ProperFraction = 0.12
+    cut_share: Fraction = 0.2
+    exposure: ProperFraction = 0.3
+    contrast: ProperFraction = 0.25
+    colour: ProperFraction = 0.12
+    saturation: ProperFraction = 0.0
+    gamma: ProperFraction = 0.0
+    dust_share: Fraction = 0.0
+    resample_share: Fraction = 0.25
+    blur_share: Fraction = 0.0
+    noise_share: Fraction = 0.0
+    sharpen_share: Fraction = 0.0
+    compress_share: Fraction = 0.0
 
 
 class Loss(Record):
-    balance_beta: PartialShare = 0.999
-    smoothing: PartialShare = 0.05
+    balance_beta: ProperFraction = 0.999
+    smoothing: ProperFraction = 0.05
     overall_weight: PositiveFloat = 1.0
     source_priors: bool = False
-    teacher_share: Share = 0.7
+    teacher_share: Fraction = 0.7
     consistency_weight: NonNegativeFloat = 0.0
     contrast_weight: NonNegativeFloat = 0.15
     contrast_kappa: PositiveFloat = 1.0
     contrast_temperature: PositiveFloat = 0.1
     contrast_normalised: bool = True
     fourier_weight: NonNegativeFloat = 0.3
-    fourier_share: Share = 0.125
-    fourier_band: Share = 0.02
-    fourier_scale: PartialShare = 0.2
+    fourier_share: Fraction = 0.125
+    fourier_band: Fraction = 0.02
+    fourier_scale: ProperFraction = 0.2
     fourier_noise: NonNegativeFloat = 0.002
-    lesion_share: Share = 0.4
+    lesion_share: Fraction = 0.4
     lesion_share_weight: NonNegativeFloat = 1.0
-    ramp_share: Share = 0.1
+    ramp_share: Fraction = 0.1
 
 
 class Recipe(Record):
@@ -85,7 +84,7 @@ class Recipe(Record):
     stem: str | None = None
     pretrained: bool = True
     network: dict[str, bool | int | float | str | list[int]] = Field(default_factory=dict)
-    freeze_backbone: Share = 0.0
+    freeze_backbone: Fraction = 0.0
     standardise_head: bool | None = None
 
     size: int | None = Field(default=None, ge=32, le=4096)
@@ -93,10 +92,10 @@ class Recipe(Record):
     mask_softness: PositiveFloat | None = None
 
     val_share: float = Field(default=HELD_OUT_SHARE, gt=0, lt=1)
-    test_share: PartialShare = HELD_OUT_SHARE
+    test_share: ProperFraction = HELD_OUT_SHARE
     folds: int | None = Field(default=None, ge=2, le=100)
     source_passes: dict[str, PositiveFloat] = Field(default_factory=dict)
-    draw_balance: Share = 0.0
+    draw_balance: Fraction = 0.0
 
     seed: int = Field(default=0, ge=0, lt=2**32)
     epochs: PositiveInt = 10
@@ -105,7 +104,7 @@ class Recipe(Record):
     backbone_rate_share: PositiveFloat | None = None
     layer_decay: float = Field(default=1.0, gt=0, le=1)
     final_learning_rate: NonNegativeFloat = 1e-6
-    warmup_share: PartialShare = 0.1
+    warmup_share: ProperFraction = 0.1
     weight_decay: NonNegativeFloat = 0.02
     gradient_clip: NonNegativeFloat = 1.0
     mixed_precision: bool = True
@@ -126,11 +125,9 @@ class Recipe(Record):
         unset = {key: value for key, value in defaults.items() if getattr(self, key) is None}
         return self.model_copy(update=unset)
 
-    def settings(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True)
-
-    def as_toml(self) -> str:
-        return tomli_w.dumps(self.settings())
+    @property
+    def design(self) -> Network:
+        return choose_design(self.arch or DEFAULT_ARCH, self.stem, self.network)
 
 
 def load_recipe(recipe: str | Path = "default", **overrides: Any) -> Recipe:
@@ -142,7 +139,12 @@ def load_recipe(recipe: str | Path = "default", **overrides: Any) -> Recipe:
     return checked(Recipe, settings, recipe, parts=(Augmentation, Loss))
 
 
-def read_settings(recipe: str | Path, folder: Path) -> dict[str, Any]:
+def settings_of(recipe: Record) -> dict[str, Any]:
+    """As a TOML file can hold them."""
+    return recipe.model_dump(mode="json", exclude_none=True)
+
+
+def read_settings(recipe: str | Path, folder: Path, kind: str = "--recipe") -> dict[str, Any]:
     """From the recipe of that name in `folder`, or else from that file."""
     named = {file.stem: file for file in folder.glob("*.toml")}
     try:
@@ -150,7 +152,7 @@ def read_settings(recipe: str | Path, folder: Path) -> dict[str, Any]:
         return tomllib.loads(text)
     except OSError as error:
         raise RetigradeError(
-            f"--recipe {recipe} is neither a readable file nor one of "
+            f"{kind} {recipe} is neither a readable file nor one of "
             f"{', '.join(sorted(named))}.{suggestion(str(recipe), named)}"
         ) from error
     except ValueError as error:

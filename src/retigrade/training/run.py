@@ -12,25 +12,19 @@ from retigrade.errors import RetigradeError
 from retigrade.files import as_paths
 from retigrade.models import GRAPH_FILE, ModelFolder, Task, open_model
 from retigrade.reporter import LogReporter, Reporter
-from retigrade.training import leaks
 from retigrade.training.cluster import find_cluster
 from retigrade.training.export import export
-from retigrade.training.folds import split_into_folds, write_out_of_fold
+from retigrade.training.folds import write_out_of_fold
 from retigrade.training.history import HistoryWriter
 from retigrade.training.launch import Process, launch
 from retigrade.training.learner import Learner
 from retigrade.training.parent import keep_parent_predictions
 from retigrade.training.recipe import Recipe
 from retigrade.training.release import keep_predictions, write_model
-from retigrade.training.run_folder import RunFolder, RunRecord
-from retigrade.training.samples import (
-    Sample,
-    check_tables,
-    in_split,
-    prepare_samples,
-    report_splits,
-)
+from retigrade.training.run_folder import GraderRecord, RunFolder
+from retigrade.training.samples import Sample, check_tables, in_split
 from retigrade.training.scores import warn_of_collapse
+from retigrade.training.splits import split_run, write_splits
 from retigrade.training.start import Start, start_network
 from retigrade.training.trainer import Progress, fit
 
@@ -52,7 +46,7 @@ class _Request:
         resuming = folder.checkpoint.exists() or not process.is_main
         recipe = self.recipe
         # A checkpoint holds the head that its run began with, whatever the default is now.
-        if self.folder.record.exists() and (stored := self.folder.stored()):
+        if stored := self.folder.stored(GraderRecord):
             recipe = recipe.filled(standardise_head=stored.recipe.standardise_head)
         return start_network(recipe, task, self.parent, resuming, self.teacher)
 
@@ -122,7 +116,7 @@ def _run(request: _Request, process: Process) -> None:
                     "nodes share."
                 )
             folder.check_settings(_record(start, task))
-            samples, folds = _split(folder, start, tables, reporter)
+            samples, folds = split_run(folder, start, tables, reporter)
         _train_one(folder, start, tables, samples, process)
         with process.main_first():
             if process.is_main:
@@ -159,28 +153,8 @@ def _report_start(start: Start, reporter: Reporter) -> None:
         reporter.note(str(report))
 
 
-def _record(start: Start, task: Task) -> RunRecord:
-    return RunRecord(recipe=start.recipe, task=task, starting_weights=start.weights)
-
-
-def _split(
-    folder: RunFolder, start: Start, tables: Sequence[LabelTable], reporter: Reporter
-) -> tuple[Sequence[Sample], list[Sequence[Sample]]]:
-    """The samples of the run and those of each fold, with their leaks marked."""
-    task, size = tables[0].task, start.preprocessing.size
-    samples = prepare_samples(tables, task, start.recipe, size, folder.crops, reporter)
-    groups = {sample.example: sample.group for sample in samples}
-    samples = folder.as_begun(samples, reporter)
-    samples, *folds = (
-        leaks.with_a_val(leaks.mark_crossings(each, groups), folder.begun, reporter)
-        for each in (samples, *split_into_folds(samples, task, start.recipe))
-    )
-    for ancestor in start.ancestors:
-        samples = leaks.mark_known_to(ancestor, samples)
-        leaks.warn_of_overlap(samples if folds else in_split(samples, "val"), ancestor, reporter)
-    leaks.warn_of_leaks(samples, reporter)
-    report_splits(samples, task, reporter)
-    return samples, folds
+def _record(start: Start, task: Task) -> GraderRecord:
+    return GraderRecord(recipe=start.recipe, task=task, starting_weights=start.weights)
 
 
 def _train_one(
@@ -193,13 +167,13 @@ def _train_one(
     task, recipe, reporter = tables[0].task, start.recipe, process.reporter
     with process.main_first():
         if process.is_main:
-            folder.begin(_record(start, task), samples)
+            write_splits(folder, _record(start, task), samples)
             _try_export(start, task, samples, folder, reporter)
     if folder.model.exists():
         reporter.note(f"{folder.path} has finished already.")
         return
     learner = Learner(start, samples, task)
-    history = HistoryWriter(folder, recipe.epochs, reporter)
+    history = HistoryWriter(folder.history, recipe.epochs, reporter, folder.curves)
     fit(
         learner,
         folder.checkpoint,

@@ -1,41 +1,47 @@
 """The files of a run, and whether a command may go on with them."""
 
-import hashlib
-import json
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
+import tomli_w
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from retigrade.errors import RetigradeError, listing
 from retigrade.files import replacing
 from retigrade.models import Record, Task, explain
-from retigrade.photos import patient_id
-from retigrade.reporter import Reporter
-from retigrade.tables import read_table, write_table
-from retigrade.training.recipe import Recipe
-from retigrade.training.samples import Sample
+from retigrade.tables import write_table
+from retigrade.training.recipe import Recipe, settings_of
+
+AnyRecord = TypeVar("AnyRecord", bound="RunRecord")
 
 
 class RunRecord(Record):
-    """`run.json`: all that must stay the same for a run to resume."""
+    """All that must stay the same for a run to resume."""
+
+    data: ClassVar[str] = "labels or photographs"
 
     format_version: Literal[1] = 1
-    recipe: Recipe
-    task: Task
+    recipe: Record
     starting_weights: str
     data_sha256: str = ""
 
 
+class GraderRecord(RunRecord):
+    recipe: Recipe
+    task: Task
+
+
 class RunFolder:
-    def __init__(self, path: Path, name: str | None = None) -> None:
+    """Each kind of run has a `record` of its own name, so that none takes over another's folder."""
+
+    def __init__(self, path: Path, name: str | None = None, record: str = "run.json") -> None:
         self.path = path
         self.name = name or path.resolve().name
-        self.record = path / "run.json"
+        self.record = path / record
         self.recipe = path / "recipe.toml"
         self.split = path / "split.csv"
         self.leaks = path / "leaks.csv"
@@ -61,7 +67,7 @@ class RunFolder:
     @property
     def begun(self) -> bool:
         """Whether there is work to protect. A run that failed in its first epoch starts anew."""
-        return self.checkpoint.exists() or self.model.exists()
+        return self.record.exists() and (self.model.exists() or any(self.path.glob("*.ckpt")))
 
     def fold(self, number: int) -> "RunFolder":
         return RunFolder(self.path / "folds" / str(number), f"{self.name}-fold-{number}")
@@ -95,12 +101,28 @@ class RunFolder:
         finally:
             lock.release()
 
-    def check_settings(self, record: RunRecord) -> None:
-        if stored := self.stored():
-            self.refuse_changes(_settings(stored), _settings(record))
+    @contextmanager
+    def new_model(self) -> Iterator[Path]:
+        """A folder to fill, which becomes `model` only once it is checked and whole."""
+        draft = self.path / ".model"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        yield draft
+        draft.rename(self.model)
 
-    def refuse_changes(self, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-        before, now = _flat(before), _flat(now)
+    def stored(self, form: type[AnyRecord]) -> AnyRecord | None:
+        if not self.begun:
+            return None
+        try:
+            return form.model_validate_json(self.record.read_bytes())
+        except ValidationError as error:
+            raise RetigradeError(
+                f"{self.record} is damaged or from a newer retigrade:{listing(explain(error))}\n"
+                "Restore it, upgrade, or choose another folder with -o."
+            ) from error
+
+    def check_settings(self, record: RunRecord) -> None:
+        before, now = _settings(self.stored(type(record)) or record), _settings(record)
         changes = [
             f"{key}: {before.get(key)} before, {now.get(key)} now"
             for key in before | now
@@ -112,72 +134,27 @@ class RunFolder:
                 "Repeat the first command to resume, or choose another folder with -o."
             )
 
-    def as_begun(self, samples: Sequence[Sample], reporter: Reporter) -> Sequence[Sample]:
-        """A run keeps its split where it has only come to know more patients since it began."""
-        stored = self.stored()
-        if not stored or stored.data_sha256 == _checksum(samples) or not self.split.exists():
-            return samples
-        table = read_table(self.split, lambda row: "split" in row)
-        if len(table.rows) != len(samples):
-            return samples
-        kept = []
-        for sample, row in zip(samples, table.rows, strict=True):
-            cells = dict(zip(table.header, row.cells, strict=False))
-            patient, group, split = (cells.get(name, "") for name in ("patient", "group", "split"))
-            same_patient = patient_id(patient) in (None, sample.example.patient)
-            if not same_patient or sample.example.split not in ("", split) or not group.isdecimal():
-                return samples
-            kept.append(replace(sample, group=int(group), split=split))
-        if _checksum(kept) != stored.data_sha256:
-            return samples
-        reporter.note(f"{self.path} keeps the split that it began with.")
-        return kept
-
-    def begin(self, record: RunRecord, samples: Sequence[Sample]) -> None:
-        """Write what the run consists of, unless it was started on other data."""
-        checksum = _checksum(samples)
-        if (stored := self.stored()) and stored.data_sha256 != checksum:
+    def begin(self, record: RunRecord, checksum: str, rows: Sequence[Mapping[str, object]]) -> None:
+        """Write what the run consists of, unless it was started on data of another `checksum`."""
+        if (stored := self.stored(type(record))) and stored.data_sha256 != checksum:
             raise RetigradeError(
-                f"The labels or photographs have changed since {self.path} was started; "
+                f"The {record.data} have changed since {self.path} was started; "
                 f"{self.split} lists what it had. Restore them, or choose another folder with -o."
             )
-        record = record.model_copy(update={"data_sha256": checksum})
-        for file, text in (
-            (self.record, record.model_dump_json(indent=2)),
-            (self.recipe, record.recipe.as_toml()),
-        ):
-            with replacing(file) as draft:
-                draft.write_text(text, encoding="utf-8")
-        rows = [s.example.manifest_row(record.task, s.group, s.split) for s in samples]
+        with replacing(self.record) as draft:
+            record = record.model_copy(update={"data_sha256": checksum})
+            draft.write_text(record.model_dump_json(indent=2), encoding="utf-8")
+        self.write_recipe(record.recipe)
         write_table(self.split, rows)
-        leaks = [row | {"reason": s.leak} for row, s in zip(rows, samples, strict=True) if s.leak]
-        if leaks:
-            write_table(self.leaks, leaks)
-        else:
-            self.leaks.unlink(missing_ok=True)
 
-    def stored(self) -> RunRecord | None:
-        if not self.begun:
-            return None
-        try:
-            return RunRecord.model_validate_json(self.record.read_bytes())
-        except ValidationError as error:
-            raise RetigradeError(
-                f"{self.record} is damaged or from a newer retigrade:{listing(explain(error))}\n"
-                "Restore it, upgrade, or choose another folder with -o."
-            ) from error
-
-
-def _checksum(samples: Sequence[Sample]) -> str:
-    data = [
-        (s.example.source, s.crop.photo_sha256, s.example.label, s.group, s.split) for s in samples
-    ]
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()
+    def write_recipe(self, recipe: Record) -> None:
+        with replacing(self.recipe) as draft:
+            draft.write_text(tomli_w.dumps(settings_of(recipe)), encoding="utf-8")
 
 
 def _settings(record: RunRecord) -> dict[str, Any]:
     """Those that the weights depend on, as they do not on which grade is urgent."""
-    return record.model_dump(exclude={"data_sha256": True, "task": {"urgent_from"}})
+    return _flat(record.model_dump(exclude={"data_sha256": True, "task": {"urgent_from"}}))
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What a run reports, computed with the decisions that `grade` makes."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -11,17 +12,18 @@ from retigrade.evaluation import (
     log_losses,
     measure,
     metrics,
+    write_predictions,
 )
 from retigrade.evaluation.predictions import given_and_present
 from retigrade.grading import Runtime, calibrated
 from retigrade.grading.views import run_in_views
-from retigrade.models import GRAPH_FILE, Calibration, Figures, ModelFolder, Task, Thresholds
+from retigrade.models import GRAPH_FILE, Calibration, ModelFolder, SplitMetrics, Task, Thresholds
 from retigrade.reporter import Reporter
 from retigrade.retina import read_crop
 from retigrade.training.samples import Sample, true_labels
 
 
-def predictions_of(
+def _predictions(
     probabilities: np.ndarray, samples: Sequence[Sample], task: Task, thresholds: Thresholds
 ) -> Predictions:
     truth, groups = true_labels(samples), np.array([sample.group for sample in samples])
@@ -30,10 +32,24 @@ def predictions_of(
 
 def predict_with(model: ModelFolder, samples: Sequence[Sample], reporter: Reporter) -> Predictions:
     described = model.description
-    runtime = Runtime(model.path / GRAPH_FILE, described.preprocessing)
-    logits = exported_logits(runtime, samples, described.task, described.thresholds, reporter)
-    probabilities = calibrated(logits, described.task, described.calibration)
-    return predictions_of(probabilities, samples, described.task, described.thresholds)
+    task, thresholds = described.task, described.thresholds
+    runtime, logits = Runtime(model.path / GRAPH_FILE, described.preprocessing), []
+    for done, sample in enumerate(samples, start=1):
+        crop = sample.crop.read()
+        if len(crop.inside) != runtime.size:  # a parent may see another size than its run
+            crop = read_crop(sample.example.path, runtime.size)
+        logits.append(run_in_views(runtime, crop, task, thresholds).logits)
+        reporter.progress("Scoring", done, len(samples))
+    probabilities = calibrated(np.concatenate(logits), task, described.calibration)
+    return _predictions(probabilities, samples, task, thresholds)
+
+
+def write_held_out(
+    file: Path, model: ModelFolder, samples: Sequence[Sample], task: Task, reporter: Reporter
+) -> Predictions:
+    predictions = predict_with(model, samples, reporter)
+    write_predictions(file, predictions, task, [s.example for s in samples], model.identity)
+    return predictions
 
 
 def validation_scores(
@@ -44,32 +60,15 @@ def validation_scores(
     calibration = fit_calibration(logits, truth, task)
     probabilities = calibrated(logits, task, calibration)
     thresholds = fit_thresholds(probabilities, truth, task)
-    scores = metrics(predictions_of(probabilities, samples, task, thresholds), task)
+    scores = metrics(_predictions(probabilities, samples, task, thresholds), task)
     shown = [name for name in ("qwk", "auc", "accuracy", "referable_auc") if name in scores]
     loss = float(log_losses(probabilities, truth, task).mean())
     return calibration, thresholds, {"loss": loss} | {name: scores[name] for name in shown}
 
 
-def exported_logits(
-    runtime: Runtime,
-    samples: Sequence[Sample],
-    task: Task,
-    thresholds: Thresholds,
-    reporter: Reporter,
-) -> np.ndarray:
-    logits = []
-    for done, sample in enumerate(samples, start=1):
-        crop = sample.crop.read()
-        if len(crop.inside) != runtime.size:  # a parent may see another size than its run
-            crop = read_crop(sample.example.path, runtime.size)
-        logits.append(run_in_views(runtime, crop, task, thresholds).logits)
-        reporter.progress("Scoring", done, len(samples))
-    return np.concatenate(logits)
-
-
-def figures_by_source(
+def metrics_by_source(
     predictions: Predictions, samples: Sequence[Sample], task: Task, split: str
-) -> list[Figures]:
+) -> list[SplitMetrics]:
     """In all, and for each of several sources."""
     sources = np.array([sample.example.source for sample in samples])
     figures = [measure(predictions, task, None, split)]
@@ -78,7 +77,7 @@ def figures_by_source(
     return figures
 
 
-def warn_of_collapse(figures: Sequence[Figures], task: Task, reporter: Reporter) -> None:
+def warn_of_collapse(figures: Sequence[SplitMetrics], task: Task, reporter: Reporter) -> None:
     """Say so if the labels that the model gives on all held-out photographs leave some out."""
     confusion = np.sum([part.confusion for part in figures if part.source is None], axis=0)
     given, present = given_and_present(confusion, task)

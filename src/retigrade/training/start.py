@@ -9,10 +9,10 @@ from torch import nn
 from retigrade.errors import RetigradeError
 from retigrade.models import GRAPH_FILE, ModelFolder, Network, Preprocessing, Task
 from retigrade.nn.backbones import weights_origin
+from retigrade.nn.design import OWN_NETWORKS, PLAIN_SATFORMERS, PLAIN_STEM, build, donor_of, dry_run
 from retigrade.nn.readout import Readout
-from retigrade.training.design import OWN_NETWORKS, build, choose_design, donor_of, try_out
 from retigrade.training.inheritance import inherit, restore
-from retigrade.training.recipe import DEFAULT_SIZE, PLAIN_SATFORMERS, PLAIN_STEM, Recipe
+from retigrade.training.recipe import DEFAULT_ARCH, DEFAULT_SIZE, Recipe
 from retigrade.training.teacher import Teacher, load_teacher
 
 
@@ -52,8 +52,10 @@ def start_network(
 ) -> Start:
     """`resuming` skips the download of weights that a checkpoint is about to replace."""
     recipe = inherit(recipe, init) if init else recipe
-    recipe = recipe.filled(arch="pytsord", size=DEFAULT_SIZE, even_light=True, mask_softness=0.02)
-    design = choose_design(recipe)
+    recipe = recipe.filled(
+        arch=DEFAULT_ARCH, size=DEFAULT_SIZE, even_light=True, mask_softness=0.02
+    )
+    design = recipe.design
     donor = donor_of(design)
     pretrained = bool(donor) and recipe.pretrained
     assert recipe.size
@@ -68,7 +70,7 @@ def start_network(
         origin = weights_origin(str(donor)) if pretrained else "random"
         statistics = module.pretrained_cfg
     readout = Readout(module)
-    try_out(readout, design, recipe.size)
+    dry_run(readout, design, recipe.size)
     _check_fit(recipe, module, design, init, pretrained)
     preprocessing = Preprocessing(
         **recipe.model_dump(include={"size", "even_light", "mask_softness"}),

@@ -1,11 +1,8 @@
 """Lightning's trainer, with a checkpoint after each epoch and a TensorBoard log."""
 
-import logging
 import pickle
 import signal
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from threading import current_thread, main_thread
 from typing import Any
@@ -19,7 +16,7 @@ from lightning.pytorch.strategies import DDPStrategy
 
 from retigrade.errors import RetigradeError
 from retigrade.files import replacing
-from retigrade.reporter import Reporter
+from retigrade.reporter import Reporter, quiet_loggers
 from retigrade.training.cluster import Cluster
 
 TENSORBOARD = "tensorboard"
@@ -34,20 +31,6 @@ def hardware(mixed_precision: bool = True) -> dict[str, Any]:
         native = torch.cpu.get_capabilities().get("avx512_bf16", False)
         accelerator, mixed = "cpu", "bf16-mixed" if native else "32-true"
     return {"accelerator": accelerator, "precision": mixed if mixed_precision else "32-true"}
-
-
-@contextmanager
-def hushed(*loggers: str) -> Iterator[None]:
-    """Keep libraries' advice to programmers off a user's terminal."""
-    levels = {logger: logger.level for logger in map(logging.getLogger, loggers)}
-    for logger in levels:
-        logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        for logger, level in levels.items():
-            logger.setLevel(level)
 
 
 class _AtomicCheckpoints(TorchCheckpointIO):
@@ -105,7 +88,7 @@ def fit(
         # A standardised head leaves the network's own unused, and timm has others of the kind.
         strategy = DDPStrategy(find_unused_parameters=True)
     reporter.note(f"{progress.title} on {where} at precision {device['precision']}.")
-    with hushed("lightning.pytorch", "lightning.fabric"):
+    with quiet_loggers("lightning.pytorch", "lightning.fabric"):
         saving = ModelCheckpoint(
             checkpoint.parent,
             checkpoint.stem,

@@ -8,9 +8,14 @@ from torch import Tensor
 
 from retigrade.models import Preprocessing
 from retigrade.retina import perturb_low_frequencies
-from retigrade.training.augmentation import Pictures, aim, expose, turn
+from retigrade.training.augmentation import (
+    Pictures,
+    augment_appearance,
+    augment_geometry,
+    flip_and_turn,
+)
 from retigrade.training.batches import Batch, Inputs
-from retigrade.training.camera import beside
+from retigrade.training.camera import tensor_like
 from retigrade.training.recipe import Loss, Recipe
 
 
@@ -23,12 +28,15 @@ def draw_views(batch: Batch, recipe: Recipe, preprocessing: Preprocessing, secon
     """The first `second` photographs get a second view."""
     rngs = [np.random.default_rng(seed) for seed in batch.seeds]
     settings = recipe.augmentation
-    scenes = aim(
+    scenes = augment_geometry(
         Pictures.of(batch.crops, batch.priors), settings, preprocessing.mask_softness, rngs
     )
-    images, priors = [expose(scenes, settings, rngs).for_network(preprocessing)], [scenes.priors]
+    images, priors = (
+        [augment_appearance(scenes, settings, rngs).for_network(preprocessing)],
+        [scenes.priors],
+    )
     if second and recipe.loss.consistency_weight:
-        again = expose(turn(scenes, settings, rngs), settings, rngs)
+        again = augment_appearance(flip_and_turn(scenes, settings, rngs), settings, rngs)
         images.append(again.for_network(preprocessing))
         priors.append(again.priors)
     elif second:
@@ -49,7 +57,9 @@ def inputs_of(pictures: Pictures, preprocessing: Preprocessing) -> Inputs:
 
 
 def _standardised(images: Tensor, preprocessing: Preprocessing) -> Tensor:
-    mean, std = beside(np.array([preprocessing.mean, preprocessing.std]), images)[..., None, None]
+    mean, std = tensor_like(np.array([preprocessing.mean, preprocessing.std]), images)[
+        ..., None, None
+    ]
     return ((images - mean) / std).contiguous(memory_format=torch.channels_last)
 
 
@@ -57,4 +67,4 @@ def _fourier_view(image: Tensor, loss: Loss, rng: np.random.Generator) -> Tensor
     scale = 1 + loss.fourier_scale * rng.uniform(-1, 1)
     pixels = image.permute(1, 2, 0).cpu().numpy()
     perturbed = perturb_low_frequencies(pixels, scale, loss.fourier_noise, loss.fourier_band, rng)
-    return beside(perturbed, image).permute(2, 0, 1)
+    return tensor_like(perturbed, image).permute(2, 0, 1)

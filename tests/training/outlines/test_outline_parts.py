@@ -14,11 +14,11 @@ from retigrade.models.lesions import DISC, HAEMORRHAGES, HARD_EXUDATES, MICROANE
 from retigrade.nn.lesions import LesionNetwork
 from retigrade.reporter import LogReporter
 from retigrade.training import OutlineRecipe
+from retigrade.training.outlines.detections import detections
 from retigrade.training.outlines.lesion_stage import lesion_loss
 from retigrade.training.outlines.patch import cut, graft
 from retigrade.training.outlines.samples import prepare_samples
-from retigrade.training.outlines.sightings import sightings
-from retigrade.training.outlines.thresholds import choose_counting, choosers
+from retigrade.training.outlines.thresholds import choose_counting, healthy_reference
 from retigrade.training.outlines.views import aim
 
 RECIPE = OutlineRecipe(size=128)
@@ -80,8 +80,8 @@ def test_sightings_are_false_in_healthy_eyes_and_true_only_when_sure(samples):
     maps = np.zeros((4, 128, 128), np.float32)
     maps[MICROANEURYSMS, 20, 90], maps[MICROANEURYSMS, 90, 20] = 0.4, 0.3
     maps[3, 50, 50], maps[3, 100, 100] = 0.9, 0.5
-    healthy, graded = (sightings(0, samples[i], maps) for i in (1, 2))
-    assert [sighting.real for sighting in healthy] == [False] * 4
+    healthy, graded = (detections(0, samples[i], maps) for i in (1, 2))
+    assert [detection.real for detection in healthy] == [False] * 4
     assert {(s.kind, int(s.x * 128), int(s.y * 128), s.real) for s in graded} == {
         (MICROANEURYSMS, 90, 20, True),  # the best red lesion, which a diseased eye must have
         (3, 50, 50, True),
@@ -133,7 +133,7 @@ def test_thresholds_come_from_unseen_healthy_eyes_and_keep_their_promise():
 
     strengths = np.linspace(0.3, 0.9, 100)
     eyes = [eye("unseen", s) for s in strengths] + [eye("learnt", 0.99)] * 50
-    healthy = choosers(eyes, {"learnt"})
+    healthy = healthy_reference(eyes, {"learnt"})
     counting = choose_counting(healthy, eyes, {HARD_EXUDATES}, RECIPE)
     assert (strengths >= counting.lesions[HARD_EXUDATES]).sum() == 4
     assert counting.oedema == counting.lesions[HARD_EXUDATES]

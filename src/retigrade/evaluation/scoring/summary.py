@@ -3,7 +3,7 @@
 from retigrade.evaluation.predictions import Predictions
 from retigrade.evaluation.scoring.definitions import Key
 from retigrade.evaluation.scoring.scores import score
-from retigrade.models import Figures, Task
+from retigrade.models import SplitMetrics, Task
 
 
 def _reported(task: Task) -> dict[str, Key]:
@@ -25,10 +25,10 @@ def metrics(predictions: Predictions, task: Task) -> dict[str, float]:
     return {name: values[key] for name, key in keys.items()}
 
 
-def measure(predictions: Predictions, task: Task, source: str | None, split: str) -> Figures:
+def measure(predictions: Predictions, task: Task, source: str | None, split: str) -> SplitMetrics:
     """The same with their 95% intervals."""
     scores = score(predictions, task)
-    return Figures(
+    return SplitMetrics(
         source=source,
         split=split,
         photographs=scores.cases,

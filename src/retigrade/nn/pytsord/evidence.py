@@ -72,6 +72,8 @@ class ReadoutWithEvidence(Readout):
     For a batch of any size, the export would take several times as long.
     """
 
+    outputs = (*Readout.outputs, "evidence")
+
     def __init__(self, network: PytSord, healthy: int, image: Tensor, priors: Tensor) -> None:
         super().__init__(network)
         micro = network.micro_tokens(image[:1], priors[:1])

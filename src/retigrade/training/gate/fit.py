@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import tomli_w
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -37,7 +36,7 @@ from retigrade.training.export import export
 from retigrade.training.gate.examples import TARGETS
 from retigrade.training.gate.features import TableFeatures, extract_features
 from retigrade.training.gate.recipe import GateRecipe, load_gate_recipe
-from retigrade.training.release import software
+from retigrade.training.provenance import software
 from retigrade.training.run_folder import RunFolder
 
 _SIZE = 224  # which the network divides into 7 x 7 cells
@@ -64,17 +63,15 @@ def train_gate(
     if folder.record.exists():
         raise RetigradeError(f"{folder.path} is a grader's run. Choose another folder with -o.")
     with folder.claimed():
-        write_gate(as_paths(labels), folder.model, recipe, reporter or LogReporter())
-        folder.recipe.write_text(tomli_w.dumps(recipe.model_dump(mode="json")), encoding="utf-8")
+        with folder.new_model() as draft:
+            _write_gate(as_paths(labels), draft, recipe, reporter or LogReporter())
+        folder.write_recipe(recipe)
     return open_model(folder.model)
 
 
-def write_gate(
-    tables: Sequence[Path], output: Path, recipe: GateRecipe, reporter: Reporter
+def _write_gate(
+    tables: Sequence[Path], draft: Path, recipe: GateRecipe, reporter: Reporter
 ) -> None:
-    """The model folder `output` appears only once it is checked and whole."""
-    if output.exists():
-        raise RetigradeError(f"{output} exists. Name a new folder.")
     named = dict(zip(source_names(tables), tables, strict=True))
     _check_tables(named, recipe)
     torch.manual_seed(recipe.seed)
@@ -89,19 +86,12 @@ def write_gate(
             table, wide_field, recipe.per_table, network, preprocessing, rng, reporter
         )
     parts = list(extracted.values())
-    features, targets = (
-        torch.cat([p.features for p in parts]),
-        torch.cat([p.targets for p in parts]),
-    )
-    _fit(network, features, targets, recipe)
-
-    draft = output.with_name(f".{output.name}.draft")
-    draft.mkdir(parents=True, exist_ok=True)
+    features = torch.cat([part.features for part in parts])
+    _fit(network, features, torch.cat([part.targets for part in parts]), recipe)
     crops = [read_crop(photograph, _SIZE) for photograph in parts[0].photographs[:5]]
     export(Readout(network), preprocessing, crops, draft / GRAPH_FILE, half=True)
     description = _describe(recipe, preprocessing, extracted, sha256(draft / GRAPH_FILE))
     write_description(draft, description)
-    draft.rename(output)
 
 
 def _check_tables(names: Collection[str], recipe: GateRecipe) -> None:

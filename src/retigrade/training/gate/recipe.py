@@ -6,8 +6,8 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from retigrade.models import Record
-from retigrade.training.recipe import RECIPES, Share, checked, read_settings
-from retigrade.training.release import TERMS
+from retigrade.training.provenance import TERMS
+from retigrade.training.recipe import RECIPES, Fraction, checked, read_settings
 
 
 class GateRecipe(Record):
@@ -26,7 +26,7 @@ class GateRecipe(Record):
 
     # Chosen on val splits, with outer eyes for the last two. No weight is fitted to those.
     strictness: float = 1.7  # added to the logit of `ungradable`: real faults are subtler
-    foreign_from: Share = 0.2
+    foreign_from: Fraction = 0.2
     unfamiliar_from: PositiveFloat = 2.4  # the farthest fundus photograph lay at a distance of 2.24
 
 

@@ -68,11 +68,11 @@ class LandmarkStage(Stage):
         if count := min(len(unmarked), self.schedule.survey):
             chances = balanced([self.samples[i] for i in unmarked])
             for number in rng.choice(unmarked, count, replace=False, p=chances).tolist():
-                found[number] = self._beyond_doubt(self.samples[number])
+                found[number] = self._pseudo_label(self.samples[number])
         self.surveyed = [(number, points) for number, points in found.items() if points]
         return self._score() | {"self_taught": len(self.surveyed)}
 
-    def _look(self, sample: Sample) -> tuple[np.ndarray, np.ndarray, float]:
+    def _predict(self, sample: Sample) -> tuple[np.ndarray, np.ndarray, float]:
         """Points and their probabilities, for the crop and for its mirror image; and the side."""
         size = self.recipe.landmarks.size
         image = torch.from_numpy(overview(sample.cached.crop(size), size)).to(self.device)
@@ -81,8 +81,8 @@ class LandmarkStage(Stage):
         points, sureness = zip(*map(locate, [*places[0], *places[1, ..., ::-1]]), strict=True)
         return np.reshape(points, (2, -1, 2)), np.array(sureness), float(right[0] - right[1])
 
-    def _beyond_doubt(self, sample: Sample) -> list[list[float]] | None:
-        (points, mirrored), sureness, _ = self._look(sample)
+    def _pseudo_label(self, sample: Sample) -> list[list[float]] | None:
+        (points, mirrored), sureness, _ = self._predict(sample)
         across, down = points[DISC] - points[FOVEA]
         if (
             sureness.min() >= _SURE
@@ -100,10 +100,10 @@ class LandmarkStage(Stage):
         sided = sided[:: max(1, len(sided) // _MOST_SCORED)]
         figures = {}
         if marked:
-            errors = [self._look(sample)[0].mean(axis=0) - sample.landmarks for sample in marked]
+            errors = [self._predict(sample)[0].mean(axis=0) - sample.landmarks for sample in marked]
             within = (np.linalg.norm(errors, axis=2) <= _DISC_RADIUS).mean(axis=0)
             figures = {f"val_{name}": float(x) for name, x in zip(LANDMARKS, within, strict=True)}
         if sided:
-            hits = [(self._look(s)[2] > 0) == (s.photo.eye == "right") for s in sided]
+            hits = [(self._predict(s)[2] > 0) == (s.photo.eye == "right") for s in sided]
             figures["val_side"] = float(np.mean(hits))
         return figures

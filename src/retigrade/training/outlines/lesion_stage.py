@@ -10,10 +10,10 @@ from torch.nn import functional
 from retigrade.evaluation.outlines.precision_recall import area_under_curve, tally
 from retigrade.models.lesions import LESIONS
 from retigrade.retina.illumination import even_light
+from retigrade.training.outlines.detections import Detection, detections
 from retigrade.training.outlines.patches import Patches
 from retigrade.training.outlines.recipe import OutlineRecipe
 from retigrade.training.outlines.samples import Sample, by_detail
-from retigrade.training.outlines.sightings import Sighting, sightings
 from retigrade.training.outlines.stage import Stage
 
 _REMEMBERED_SURVEYS = 8
@@ -56,7 +56,7 @@ class LesionStage(Stage):
         self.patches = Patches(self.samples, recipe)
 
     def examples(self, epoch: int) -> Patches:
-        self.patches.begin(epoch, [Sighting(*row) for _, *row in self.surveyed])
+        self.patches.begin(epoch, [Detection(*row) for _, *row in self.surveyed])
         return self.patches
 
     def loss(self, *batch: Tensor) -> Tensor:
@@ -74,12 +74,12 @@ class LesionStage(Stage):
             for s in self.samples
         ]
         seen = [
-            sighting
+            detection
             for i in (*healthy, *self._choose(others, 0.35, rng))
-            for sighting in sightings(i, self.samples[i], self._maps(self.samples[i]))
+            for detection in detections(i, self.samples[i], self._maps(self.samples[i]))
         ]
         recent = [row for row in self.surveyed if row[0] > epoch - _REMEMBERED_SURVEYS]
-        self.surveyed = recent + [(epoch, *sighting) for sighting in seen]
+        self.surveyed = recent + [(epoch, *detection) for detection in seen]
         alarmed = {s.sample for s in seen if s.probability >= 0.5}.intersection(healthy)
         return self._score() | {"false_alarms": len(alarmed) / max(1, len(healthy))}
 

@@ -7,10 +7,10 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from retigrade.models.lesions import LESIONS
+from retigrade.training.outlines.detections import Detection
 from retigrade.training.outlines.patch import Patch, cut, degrade, graft, recolour
 from retigrade.training.outlines.recipe import OutlineRecipe
 from retigrade.training.outlines.samples import Sample, by_detail
-from retigrade.training.outlines.sightings import Sighting
 
 _KIND_CHANCES = np.array([0.3, 0.33, 0.22, 0.15])
 _ANYWHERE_SHARE = 0.15  # of the patches from outlined photographs
@@ -32,11 +32,11 @@ class Patches(Dataset):
         self.lesion_chances = weights.ravel() / weights.sum()
         self.begin(0, [])
 
-    def begin(self, epoch: int, sightings: Sequence[Sighting]) -> None:
+    def begin(self, epoch: int, detections: Sequence[Detection]) -> None:
         self.epoch = epoch
-        self.lesions = [sighting for sighting in sightings if sighting.real]
-        self.false_alarms = [sighting for sighting in sightings if not sighting.real]
-        strengths = np.array([sighting.probability for sighting in self.false_alarms])
+        self.lesions = [detection for detection in detections if detection.real]
+        self.false_alarms = [detection for detection in detections if not detection.real]
+        strengths = np.array([detection.probability for detection in self.false_alarms])
         self.false_alarm_chances = strengths / strengths.sum()
 
     def __len__(self) -> int:
@@ -74,9 +74,12 @@ class Patches(Dataset):
         lot = rng.choice(len(self.healthy), p=self.healthy_chances)
         return self._anywhere(self.healthy[lot], rng)
 
-    def _at(self, sighting: Sighting, rng: np.random.Generator) -> Patch:
-        point, lesion = np.array([sighting.x, sighting.y]), sighting.kind if sighting.real else None
-        return self._cut(self.samples[sighting.sample], point, rng, lesion)
+    def _at(self, detection: Detection, rng: np.random.Generator) -> Patch:
+        point, lesion = (
+            np.array([detection.x, detection.y]),
+            detection.kind if detection.real else None,
+        )
+        return self._cut(self.samples[detection.sample], point, rng, lesion)
 
     def _anywhere(self, sample: Sample, rng: np.random.Generator) -> Patch:
         radius, angle = 0.47 * np.sqrt(rng.random()), rng.uniform(0, 2 * np.pi)

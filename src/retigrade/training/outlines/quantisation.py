@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 
+from retigrade.reporter import quiet_loggers
 from retigrade.retina import Crop
 from retigrade.retina.illumination import even_light
-from retigrade.training.trainer import hushed
 
 _LOGIT = np.float32(9)  # the 256 steps are spent within this, where probabilities still differ
 
@@ -25,7 +25,7 @@ class _Images(quantization.CalibrationDataReader):
 
 def quantise(graph: Path, crops: Iterable[Crop], file: Path) -> None:
     """Write `graph` to `file`, with the range of each layer that `crops` show."""
-    with TemporaryDirectory() as scratch, hushed(""):
+    with TemporaryDirectory() as scratch, quiet_loggers(""):
         folded = Path(scratch, graph.name)
         quantization.quant_pre_process(graph, folded, skip_symbolic_shape=True)
         *_, head = (node for node in onnx.load(folded).graph.node if node.op_type == "Conv")

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from retigrade.models import Record
 from retigrade.nn.lesions import STRIDE
-from retigrade.training.recipe import Share, checked, read_settings
+from retigrade.training.recipe import Fraction, checked, read_settings
 
 _RECIPES = Path(__file__).parent / "recipes"
 
@@ -26,11 +26,11 @@ class LesionSettings(Schedule):
     batch_size: int = Field(default=16, ge=2)
     survey: NonNegativeInt = 60
     patch: int = Field(default=128, ge=2 * STRIDE, multiple_of=STRIDE)
-    healthy_share: Share = 0.42
-    diseased_share: Share = 0.08
-    false_alarm_share: Share = 0.65
-    graft_share: Share = 0.5
-    degrade_share: Share = 0.5
+    healthy_share: Fraction = 0.42
+    diseased_share: Fraction = 0.08
+    false_alarm_share: Fraction = 0.65
+    graft_share: Fraction = 0.5
+    degrade_share: Fraction = 0.5
 
 
 class LandmarkSettings(Schedule):
@@ -49,8 +49,8 @@ class OutlineRecipe(Record):
     pretrained: bool = True
     val_share: float = Field(default=0.15, gt=0, lt=1)
     most_scored: PositiveInt = 300
-    false_lesions: Share = 0.04
-    false_oedema: Share = 0.03
+    false_lesions: Fraction = 0.04
+    false_oedema: Fraction = 0.03
     int8: bool = False
     coarse: tuple[str, ...] = ()
     lesions: LesionSettings = LesionSettings()

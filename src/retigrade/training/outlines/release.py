@@ -1,6 +1,5 @@
 """Trained networks as a model folder: exported, checked, given thresholds, scored and described."""
 
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,24 +21,21 @@ from retigrade.training.outlines.quantisation import quantise
 from retigrade.training.outlines.recipe import OutlineRecipe
 from retigrade.training.outlines.samples import Sample
 from retigrade.training.outlines.start import Start
-from retigrade.training.outlines.thresholds import choose_counting, choosers
-from retigrade.training.release import TERMS, software
-from retigrade.training.run_folder import RunFolder
+from retigrade.training.outlines.thresholds import choose_counting, healthy_reference
+from retigrade.training.provenance import inherited_terms, software, with_ancestors
+from retigrade.training.recipe import settings_of
 
 _RANGE_PHOTOGRAPHS = 4  # of each source, to find the ranges of 8-bit integers
 
 
 def write_model(
-    folder: RunFolder,
+    draft: Path,
+    name: str,
     start: Start,
     samples: Sequence[Sample],
     recipe: OutlineRecipe,
     reporter: Reporter,
 ) -> None:
-    """The folder appears under its name only once it is checked and whole."""
-    draft = folder.path / ".model"
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir()
     _export(start, next(sample for sample in samples if sample.outlined), recipe, draft)
     if recipe.int8:
         some = _drawn(samples, "train", _RANGE_PHOTOGRAPHS, recipe.seed)
@@ -51,7 +47,7 @@ def write_model(
         observations.append(seen)
         reporter.progress("Choosing thresholds", len(observations), len(scored))
     learnt = [sample for sample in samples if sample.split == "train"]
-    healthy = choosers(observations, {sample.source for sample in learnt})
+    healthy = healthy_reference(observations, {sample.source for sample in learnt})
     if not healthy:
         reporter.warn(
             "No healthy eye is in val, so the thresholds for counting are 0.5, and noise may be "
@@ -59,7 +55,7 @@ def write_model(
         )
     kinds = {kind for s in learnt if s.outlined for kind, mask in enumerate(s.photo.masks) if mask}
     counting = choose_counting(healthy, observations, kinds, recipe)
-    inherited = start.parent.description.provenance if start.parent else None
+    ancestors = [start.parent] if start.parent else []
     data: dict[str, Counter[str]] = defaultdict(Counter)
     for sample in samples:
         data[sample.source][sample.split] += 1
@@ -67,23 +63,19 @@ def write_model(
         software=software(),
         starting_weights=start.origin,
         data={source: dict(splits) for source, splits in data.items()},
-        recipe=recipe.model_dump(mode="json", exclude_none=True),
+        recipe=settings_of(recipe),
         thresholds_from=tuple(sorted({each.photo.example.source for each in healthy})),
         figures=tuple(measure(observations, np.array([s.group for s in scored]), counting, "val")),
-        terms=recipe.terms or (inherited.terms if inherited else TERMS),
+        terms=recipe.terms or inherited_terms(ancestors),
         fingerprints={
-            "train": _fingerprints(learnt, inherited, "train"),
-            "val": _fingerprints(scored, inherited, "val"),
+            split: with_ancestors((s.cached.fingerprint for s in own), ancestors, split)
+            for split, own in (("train", learnt), ("val", scored))
         },
     )
-    description = LesionDescription(
-        name=recipe.name or folder.name,
-        counting=counting,
-        checksums=checksums,
-        provenance=provenance,
+    write_description(
+        draft,
+        LesionDescription(name=name, counting=counting, checksums=checksums, provenance=provenance),
     )
-    write_description(draft, description)
-    draft.rename(folder.model)
 
 
 def _export(start: Start, sample: Sample, recipe: OutlineRecipe, folder: Path) -> None:
@@ -103,11 +95,3 @@ def _drawn(samples: Sequence[Sample], split: str, most: int, seed: int) -> list[
             by_source[sample.source].append(sample)
     rng = np.random.default_rng(seed)
     return [own[i] for own in by_source.values() for i in rng.permutation(len(own))[:most]]
-
-
-def _fingerprints(
-    samples: Sequence[Sample], inherited: LesionProvenance | None, split: str
-) -> tuple[str, ...]:
-    """With those of the model's ancestors. Sorted, so that no order points to a row."""
-    earlier = inherited.fingerprints.get(split, ()) if inherited else ()
-    return tuple(sorted({sample.cached.fingerprint for sample in samples}.union(earlier)))

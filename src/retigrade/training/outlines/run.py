@@ -6,11 +6,9 @@ from pathlib import Path
 from retigrade.datasets import Labelling
 from retigrade.datasets.marked import read_marked
 from retigrade.errors import RetigradeError
-from retigrade.files import as_paths
+from retigrade.files import as_paths, checksum
 from retigrade.models import LesionFolder, open_lesion_model
 from retigrade.reporter import LogReporter, Reporter
-from retigrade.retina import find_copies
-from retigrade.training.outlines.folder import OutlineFolder, OutlineRecord
 from retigrade.training.outlines.landmark_stage import LandmarkStage
 from retigrade.training.outlines.lesion_stage import LesionStage
 from retigrade.training.outlines.recipe import OutlineRecipe
@@ -18,8 +16,16 @@ from retigrade.training.outlines.release import write_model
 from retigrade.training.outlines.samples import Sample, prepare_samples
 from retigrade.training.outlines.stage import fit
 from retigrade.training.outlines.start import start_networks
+from retigrade.training.provenance import warn_of_overlap
+from retigrade.training.run_folder import RunFolder, RunRecord
 
 _Paths = str | Path | Sequence[str | Path]
+
+
+class OutlineRecord(RunRecord):
+    data = "labels, masks or photographs"
+
+    recipe: OutlineRecipe
 
 
 def train_outlines(
@@ -40,8 +46,7 @@ def train_outlines(
         raise RetigradeError("With 0 epochs nothing is learnt. Give more, or give --init.")
     labelling, under = Labelling(label_map=label_map or {}), Path(images) if images else None
     photos = read_marked(as_paths(labels), as_paths(masks), under, labelling, reporter)
-    folder = OutlineFolder(Path(output))
-    run = folder.files
+    run = RunFolder(Path(output), record="outlines.json")
     with run.claimed():
         samples = prepare_samples(photos, recipe, run.crops, reporter)
         learnt = [sample for sample in samples if sample.split == "train"]
@@ -53,10 +58,11 @@ def train_outlines(
         if start.landmarks is None:
             reporter.note("No disc and fovea are learnt, so the model will not assess oedema.")
         if parent:
-            _warn_of_overlap(samples, parent, reporter)
+            held_out = [sample.cached.fingerprint for sample in samples if sample.split == "val"]
+            warn_of_overlap(parent, held_out, reporter)
         record = OutlineRecord(recipe=recipe, starting_weights=start.origin)
-        folder.check_settings(record)
-        folder.begin(record, samples)
+        run.check_settings(record)
+        run.begin(record, checksum(list(map(_content, samples))), list(map(_row, samples)))
         if run.model.exists():
             reporter.note(f"{run.path} has finished already.")
         else:
@@ -64,7 +70,8 @@ def train_outlines(
                 fit(LandmarkStage(start.landmarks, samples, recipe), run.path, reporter)
             if recipe.lesions.epochs:
                 fit(LesionStage(start.lesions, samples, recipe), run.path, reporter)
-            write_model(run, start, samples, recipe, reporter)
+            with run.new_model() as draft:
+                write_model(draft, recipe.name or run.name, start, samples, recipe, reporter)
     return open_lesion_model(run.model)
 
 
@@ -81,11 +88,12 @@ def _check(learnt: Sequence[Sample], reporter: Reporter) -> None:
     )
 
 
-def _warn_of_overlap(samples: Sequence[Sample], parent: LesionFolder, reporter: Reporter) -> None:
-    seen = parent.description.provenance.fingerprints.get("train", ())
-    held_out = [sample.cached.fingerprint for sample in samples if sample.split == "val"]
-    if count := sum(len(copies) > 0 for copies in find_copies(held_out, seen)):
-        reporter.warn(
-            f"{parent.identity} seems to have been trained on {count} of the photographs in val, "
-            "which flatters the figures."
-        )
+def _content(sample: Sample) -> tuple[object, ...]:
+    photo, masks = sample.photo, sample.masks and sample.masks.name
+    labels = (photo.example.label, photo.has, photo.oedema, photo.landmarks, photo.eye, masks)
+    return (sample.source, sample.cached.sha256, sample.split, *labels)
+
+
+def _row(sample: Sample) -> dict[str, object]:
+    path = str(sample.photo.example.path.absolute())
+    return {"path": path, "source": sample.source, "group": sample.group, "split": sample.split}

@@ -13,9 +13,9 @@ from torch.utils.data import Dataset, default_collate
 
 from retigrade.grading import overlapped
 from retigrade.reporter import Reporter
-from retigrade.tables import write_table
 from retigrade.training import trainer
 from retigrade.training.cluster import find_cluster
+from retigrade.training.history import HistoryWriter
 from retigrade.training.outlines.recipe import Schedule
 
 _WARMUP_SHARE = 0.02
@@ -110,17 +110,11 @@ class Stage(LightningModule):
 
 def fit(stage: Stage, folder: Path, reporter: Reporter) -> None:
     """Train the epochs that the folder's checkpoint does not hold yet."""
-
-    def record_epoch(history: list[dict[str, float]]) -> None:
-        rows = [{key: round(value, 4) for key, value in row.items()} for row in history]
-        write_table(folder / f"{stage.title}.csv", rows)
-        figures = ", ".join(f"{key} {value:g}" for key, value in rows[-1].items())
-        reporter.note(f"{stage.title.capitalize()}: {figures}.")
-
+    history = HistoryWriter(folder / f"{stage.title}.csv", stage.schedule.epochs, reporter)
     trainer.fit(
         stage,
         folder / f"{stage.title}.ckpt",
-        trainer.Progress(f"Training {stage.title}", reporter, record_epoch),
+        trainer.Progress(f"Training {stage.title}", reporter, history.record_epoch),
         find_cluster(),
         epochs=stage.schedule.epochs,
         mixed_precision=stage.mixed_precision,

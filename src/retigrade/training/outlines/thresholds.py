@@ -15,7 +15,9 @@ _SLOPES = (0.25, 4.0)
 _FEWEST = 20  # healthy eyes, for cameras that were not learnt from to choose alone
 
 
-def choosers(observations: Sequence[Observation], learnt: Collection[str]) -> list[Observation]:
+def healthy_reference(
+    observations: Sequence[Observation], learnt: Collection[str]
+) -> list[Observation]:
     """Healthy eyes from sources that were not `learnt` from, or failing those, from all."""
     healthy = [each for each in observations if each.photo.healthy and each.outlines is not None]
     unseen = [each for each in healthy if each.photo.example.source not in learnt]

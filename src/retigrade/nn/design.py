@@ -1,8 +1,8 @@
-"""From a recipe to a network that is built and runs."""
+"""From the names and options that a user gives to a network that is built and runs."""
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import timm
@@ -12,12 +12,15 @@ from torch import nn
 
 from retigrade.errors import RetigradeError, suggestion
 from retigrade.models import Network
-from retigrade.nn import PytSord, SatFormer
 from retigrade.nn.backbones import create_timm_model
+from retigrade.nn.pytsord.model import PytSord
 from retigrade.nn.readout import Readout
+from retigrade.nn.satformer.model import SatFormer
 from retigrade.nn.satformer.plugin import DEFAULT_HOST, satformer_vit
 from retigrade.nn.satformer.swin import DEFAULT_SWIN, satformer_swin
-from retigrade.training.recipe import PLAIN_SATFORMERS, PLAIN_STEM, Recipe
+
+PLAIN_STEM = "plain"
+PLAIN_SATFORMERS = ("satformer_t", "satformer_s", "satformer_b")  # as the paper has them
 
 # The papers' networks: what takes their arguments, and their default stem.
 OWN_NETWORKS: dict[str, tuple[Callable[..., nn.Module], str]] = {
@@ -35,17 +38,16 @@ class MissingWeightsError(RetigradeError):
     """Pretrained weights that could not be fetched."""
 
 
-def choose_design(recipe: Recipe) -> Network:
-    assert recipe.arch
-    _check_name("--arch", recipe.arch)
-    options = dict(recipe.network)
-    if recipe.arch not in OWN_NETWORKS:
-        if recipe.stem not in (None, PLAIN_STEM):
+def choose_design(arch: str, stem: str | None, asked: Mapping[str, Any]) -> Network:
+    _check_name("--arch", arch)
+    options = dict(asked)
+    if arch not in OWN_NETWORKS:
+        if stem not in (None, PLAIN_STEM):
             raise RetigradeError(
-                f"--stem belongs to pytsord and the satformers. Leave it out for {recipe.arch}."
+                f"--stem belongs to pytsord and the satformers. Leave it out for {arch}."
             )
-        return Network(arch=recipe.arch, options=options)
-    builder, default_stem = OWN_NETWORKS[recipe.arch]
+        return Network(arch=arch, options=options)
+    builder, default_stem = OWN_NETWORKS[arch]
     known = set(inspect.signature(builder).parameters)
     known -= {"num_classes", "in_chans", "img_size", "stem", "pretrained"}
     known -= {"name", "global_pool", "options"}
@@ -55,11 +57,11 @@ def choose_design(recipe: Recipe) -> Network:
                 f"The recipe's [network] cannot set '{key}'.{suggestion(key, known)} "
                 f"It takes {', '.join(sorted(known)) or 'nothing'}."
             )
-    stem = recipe.stem or default_stem
+    stem = stem or default_stem
     if stem != PLAIN_STEM or builder in (satformer_vit, satformer_swin):
         _check_name("--stem", stem)
         options["stem"] = stem
-    return Network(arch=recipe.arch, options=options)
+    return Network(arch=arch, options=options)
 
 
 def donor_of(design: Network) -> str | None:
@@ -103,7 +105,7 @@ def _with_small_head(network: Any) -> Any:
     return network
 
 
-def try_out(readout: Readout, design: Network, size: int) -> None:
+def dry_run(readout: Readout, design: Network, size: int) -> None:
     name = design.options.get("stem", design.arch)
     if sum(parameter.numel() for parameter in readout.parameters()) > _MAX_PARAMETERS:
         raise RetigradeError(f"{name} is past the 2 GB of an ONNX file. Choose a smaller network.")

@@ -2,7 +2,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from retigrade.training.graph_edits import name_cast_types, put_behind_switch
+from retigrade.nn.graph_edits import name_cast_types, put_behind_switch
 
 GRAPH = """
 <ir_version: 10, opset_import: ["" : 18]>

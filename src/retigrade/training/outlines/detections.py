@@ -16,7 +16,7 @@ _APART = np.ones((25, 25), np.uint8)
 _MAJORITY = 128  # in a coarse mask
 
 
-class Sighting(NamedTuple):
+class Detection(NamedTuple):
     sample: int
     kind: int
     x: float  # in shares of the crop
@@ -25,7 +25,7 @@ class Sighting(NamedTuple):
     real: bool  # or a false alarm
 
 
-def sightings(number: int, sample: Sample, maps: np.ndarray) -> list[Sighting]:
+def detections(number: int, sample: Sample, maps: np.ndarray) -> list[Detection]:
     """The strongest peaks of (kinds, S, S) probabilities that can be called true or false.
 
     A peak is false where the photograph is known to have no such lesion. In a diseased eye a sure
@@ -35,22 +35,22 @@ def sightings(number: int, sample: Sample, maps: np.ndarray) -> list[Sighting]:
     circled = sample.read_masks() if sample.masks else None
     for kind, (layer, has) in enumerate(zip(maps, sample.photo.has, strict=True)):
         for rank, (x, y, probability) in enumerate(_peaks(layer)):
-            sighting = Sighting(number, kind, x, y, probability, True)
+            detection = Detection(number, kind, x, y, probability, True)
             if circled is not None:
                 votes = circled[int(y * len(circled)), int(x * len(circled))]
                 if not votes.any():
-                    found.append(sighting._replace(real=False))
+                    found.append(detection._replace(real=False))
                 elif votes[kind] >= _MAJORITY:
-                    found.append(sighting)
+                    found.append(detection)
             elif has is False:
-                found.append(sighting._replace(real=False))
+                found.append(detection._replace(real=False))
             elif has or sample.photo.diseased:
                 if probability >= (_LIKELY if has and rank == 0 else _SURE):
-                    found.append(sighting)
+                    found.append(detection)
                 if kind in (MICROANEURYSMS, HAEMORRHAGES) and probability >= _LIKELY:
-                    red.append(sighting)
+                    red.append(detection)
     # Retinopathy of any grade has a red lesion.
-    if red and (best := max(red, key=lambda sighting: sighting.probability)) not in found:
+    if red and (best := max(red, key=lambda detection: detection.probability)) not in found:
         found.append(best)
     return found
 
