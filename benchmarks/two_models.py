@@ -19,13 +19,13 @@ ROUNDS = 5
 
 
 def parts(files, models):
-    """One decode, one gate and each network, one after the other."""
+    """One decode, one gate and each network with its close calls, one after the other."""
     gate = models[0].gate
     for file in files:
         retina = read_retina(file, max(model.runtime.size for model in models))
         gate.judge(retina.crop(gate.size))
         for model in models:
-            model.runtime.run([retina.crop(model.runtime.size)])
+            model.run(retina.crop(model.runtime.size))
 
 
 def seconds(work):

@@ -13,10 +13,6 @@ from retigrade.photos import read_photo
 
 # A healthy eye, and a diseased one where IDRiD is at hand.
 PHOTOS = [DEMO, SHARED / "idrid" / "images" / "test_IDRiD_009.jpg"]
-# The forms that stray by more than the 0.1 aimed for, and how far. The models' cards tell of each.
-KNOWN_MISSES = {
-    ("diseases", PHOTOS[0]): {"128.bmp": 0.15, "255.bmp": 0.15},
-}
 
 
 def saved_forms(photo, folder):
@@ -54,15 +50,7 @@ def test_every_form_gives_the_clean_file_s_probabilities(tmp_path, model, file):
         pytest.skip(f"needs {file}")
     photo = read_photo(file, shortest_side=700)
     clean, *others = load(model).grade([photo, *saved_forms(photo, tmp_path)])
-    known, strayed = KNOWN_MISSES.get((model, file), {}), set()
     for other in others:
         name = Path(other.path).name
         assert other.status == "graded", name
-        distance = np.abs(numbers(other) - numbers(clean)).max()
-        assert distance <= known.get(name, 0.1), name
-        if model == "dr":
-            assert other.p_refer == pytest.approx(clean.p_refer, abs=0.1), name
-        if distance > 0.1:
-            strayed.add(name)
-    if strayed:
-        pytest.xfail(f"{sorted(strayed)} stray by more than 0.1")
+        assert numbers(other) == pytest.approx(numbers(clean), abs=0.1), name

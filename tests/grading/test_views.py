@@ -2,17 +2,18 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import logit, softmax
 from synthetic import draw_retina
 
 import retigrade
 from retigrade.errors import RetigradeError
 from retigrade.grading.runtime import Outputs
 from retigrade.grading.views import run_in_views
-from retigrade.models import RETINOPATHY, Thresholds, open_model
+from retigrade.models import RETINOPATHY, Description, Task, Thresholds, open_model
 from retigrade.retina import Crop
 
 # Mirrored or turned, these pixels are in another order each time.
@@ -58,6 +59,17 @@ def test_the_log_odds_are_averaged_and_the_rest_is_the_first_view_s():
     assert outputs.embedding.tolist() == [[1]]
 
 
+@pytest.mark.parametrize(
+    ("chances", "looks"), [([0.02, 0.05], 1), ([0.02, 0.85], 2), ([0.5, 0.95], 1)]
+)
+def test_the_likeliest_finding_makes_the_call(chances, looks):
+    runtime = Mock()
+    runtime.run.return_value = Outputs(logit([chances]), np.zeros((1, 1)), np.zeros((1, 2, 1, 1)))
+    task = Task(kind="multilabel", names=("amd", "rvo"), classes=("amd", "rvo"))
+    run_in_views(runtime, CROP, task, BAND)
+    assert runtime.run.call_count == looks
+
+
 def test_a_model_without_close_calls_looks_once():
     runtime = Scripted(0.5, 0.5)
     run_in_views(runtime, CROP, RETINOPATHY, Thresholds())
@@ -85,13 +97,15 @@ def test_all_eight_views_give_one_answer_however_the_photograph_is_turned(run, t
 
 
 @pytest.mark.parametrize(
-    ("model", "band", "complaint"),
-    [
-        ("dr", [0.2, 0.8, 0.5], "rising order"),
-        ("dr", [0, 0.2, 0.5], "greater than 0"),
-        ("gate", [0.2, 0.5, 0.8], "healthy classes"),
-    ],
+    ("band", "complaint"), [([0.2, 0.8, 0.5], "rising order"), ([0, 0.2, 0.5], "greater than 0")]
 )
-def test_a_band_that_cannot_work_is_refused(model, band, complaint, tmp_path):
+def test_a_band_that_cannot_work_is_refused(band, complaint, tmp_path):
     with pytest.raises(RetigradeError, match=complaint):
-        open_model(with_close_call(model, tmp_path / "edited", band))
+        open_model(with_close_call("dr", tmp_path / "edited", band))
+
+
+def test_a_model_that_refers_every_class_has_no_close_calls():
+    content = open_model("dr").description.model_dump()
+    content["task"] = Task(kind="multiclass", classes=tuple("abcde"), refer_from=0)
+    with pytest.raises(ValueError, match="healthy classes"):
+        Description(**content)

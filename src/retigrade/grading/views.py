@@ -23,12 +23,18 @@ def run_in_views(
     low, closest, high = (np.log(p / (1 - p)) for p in thresholds.close_call)
     seen = [outputs.logits]
     for view in _other_views(crop):
-        healthy, referable = np.split(np.mean(seen, axis=0)[0], [task.refer_from or 0])
-        log_odds = np.logaddexp.reduce(referable) - np.logaddexp.reduce(healthy)
+        log_odds = _referral_log_odds(np.mean(seen, axis=0)[0], task)
         if not low < closest + (log_odds - closest) * np.sqrt(len(seen)) < high:
             break
         seen.append(runtime.run([view]).logits)
     return outputs._replace(logits=np.mean(seen, axis=0))
+
+
+def _referral_log_odds(logits: np.ndarray, task: Task) -> float:
+    if task.multilabel:
+        return logits.max()
+    healthy, referable = np.split(logits, [task.refer_from or 0])
+    return np.logaddexp.reduce(referable) - np.logaddexp.reduce(healthy)
 
 
 def _other_views(crop: Crop) -> Iterator[Crop]:
