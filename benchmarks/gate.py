@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from retigrade.cli.estimates import with_interval
+from retigrade.cli.terminal import with_interval
 from retigrade.errors import NotFundusError
 from retigrade.evaluation.scoring.intervals import proportion
 from retigrade.grading import overlapped

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from retigrade.cli.estimates import with_interval
+from retigrade.cli.terminal import with_interval
 from retigrade.evaluation.scoring.intervals import proportion
 from retigrade.grading import Pipeline, load_all, overlapped
 from retigrade.grading.policy import decide_findings

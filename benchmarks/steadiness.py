@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 import retigrade
-from retigrade.cli.estimates import with_interval
+from retigrade.cli.terminal import with_interval
 from retigrade.evaluation.scoring.intervals import proportion
 from retigrade.photos import read_photo
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from retigrade.cli.evaluate import By, OneTable, show_rows
+from retigrade.cli.evaluate import By, OneTable
 from retigrade.cli.gate import MinQuality, Models, NoGate, NoLesions
 from retigrade.cli.grade import Unit
 from retigrade.cli.labels import Images, LabelMap, ReferFrom, Target, Task, UrgentFrom, mapping_of
-from retigrade.cli.terminal import Terminal, say
+from retigrade.cli.terminal import Terminal, say, show_rows
 from retigrade.models import open_any_model
 
 

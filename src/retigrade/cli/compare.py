@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from retigrade.cli.evaluate import show_rows
-from retigrade.cli.terminal import Terminal, say
+from retigrade.cli.terminal import Terminal, say, show_rows
 
 
 def compare(

@@ -1,11 +1,10 @@
 """`retigrade evaluate`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.table import Column, Table
 
 from retigrade.cli.gate import MinQuality, Models, NoGate, NoLesions
 from retigrade.cli.grade import Unit
@@ -20,7 +19,7 @@ from retigrade.cli.labels import (
     mapping_of,
 )
 from retigrade.cli.lesions import lesion_model_to_score, refuse_for_lesions, show_measures
-from retigrade.cli.terminal import Terminal, plain, say, show
+from retigrade.cli.terminal import Terminal, plain, say, show, show_rows
 from retigrade.errors import RetigradeError
 from retigrade.grading.policy import KINDS
 
@@ -129,15 +128,6 @@ def evaluate(
         )
     _show(found)
     say(f"See {output / 'report.html'}")
-
-
-def show_rows(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    columns = (Column(plain(name), overflow="fold") for name in header)
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(plain, row))
-    show(plain(""))
-    show(table)
 
 
 def _goals(options: Sequence[str]) -> dict[str, float]:

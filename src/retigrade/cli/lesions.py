@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-from rich.table import Column, Table
-
-from retigrade.cli.estimates import with_interval
 from retigrade.cli.labels import refuse_options
-from retigrade.cli.terminal import plain, show
+from retigrade.cli.terminal import show_rows, with_interval
 from retigrade.errors import RetigradeError
 from retigrade.models import LesionFolder, open_any_model
 from retigrade.models.lesions import LESIONS, Measure
@@ -59,11 +56,6 @@ def lesion_facts(folder: LesionFolder) -> dict[str, str]:
 
 def show_measures(measures: Sequence[Measure]) -> None:
     for source, split in dict.fromkeys((each.source, each.split) for each in measures):
-        table = Table(
-            Column(plain(f"{source}, {split}")), "n", "95% interval", box=None, pad_edge=False
-        )
-        for each in measures:
-            if (each.source, each.split) == (source, split):
-                table.add_row(each.name, str(each.photographs), with_interval(each.estimate))
-        show(plain(""))
-        show(table)
+        own = [each for each in measures if (each.source, each.split) == (source, split)]
+        rows = [[each.name, each.photographs, with_interval(each.estimate)] for each in own]
+        show_rows([f"{source}, {split}", "n", "95% interval"], rows)

@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 from rich.table import Column, Table
 
-from retigrade.cli.estimates import with_interval
 from retigrade.cli.lesions import lesion_facts, show_measures
-from retigrade.cli.terminal import plain, show
+from retigrade.cli.terminal import plain, show, show_rows, with_interval
 from retigrade.grading.gate import FAULTS, is_gate
 from retigrade.models import (
     Calibrated,
@@ -83,11 +82,11 @@ def _calibrated(fit: Calibrated) -> str:
 def _gate(task: Task, thresholds: Thresholds) -> dict[str, str]:
     meanings = dict(zip(task.keys, task.classes, strict=True))
     faults = [text for key, text in meanings.items() if key in FAULTS]
-    strangers = [meanings[key] for key in thresholds.findings]
+    outliers = [meanings[key] for key in thresholds.findings]
     return {
         "quality": "from 0, surely ungradable or no retina, to 1",
         "ungradable": f"quality < {1 - thresholds.refer:g}, or --min-quality: {', '.join(faults)}",
-        "not_fundus": f"{'; '.join(strangers)}; or colourless, or in a scanner's red and green",
+        "not_fundus": f"{'; '.join(outliers)}; or colourless, or in a scanner's red and green",
     }
 
 
@@ -138,13 +137,13 @@ def show_metrics(figures: Sequence[SplitMetrics], task: Task) -> None:
     """A table for each split, with a column for each source."""
     for split in dict.fromkeys(part.split for part in figures):
         parts = [part for part in figures if part.split == split]
-        table = Table(f"{split} (95% interval)", box=None, pad_edge=False)
-        for part in parts:
-            table.add_column(plain(f"{part.source or 'all'}, n={part.photographs}"))
-        for name in parts[0].metrics:
-            table.add_row(plain(name), *(with_interval(part.metrics.get(name)) for part in parts))
+        rows = [
+            [name, *(with_interval(part.metrics.get(name)) for part in parts)]
+            for name in parts[0].metrics
+        ]
         for i in task.columns.values():
-            recalls = (with_interval(part.recall[i]) for part in parts)
-            table.add_row(plain(f"recall of {task.title(i)}"), *recalls)
-        show(plain(""))
-        show(table)
+            rows.append(
+                [f"recall of {task.title(i)}", *(with_interval(p.recall[i]) for p in parts)]
+            )
+        sources = [f"{part.source or 'all'}, n={part.photographs}" for part in parts]
+        show_rows([f"{split} (95% interval)", *sources], rows)

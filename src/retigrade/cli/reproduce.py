@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retigrade.cli.evaluate import show_rows
 from retigrade.cli.extras import importing
-from retigrade.cli.terminal import Terminal, plain, say, show
+from retigrade.cli.terminal import Terminal, plain, say, show, show_rows
 from retigrade.errors import RetigradeError
 
 if TYPE_CHECKING:

@@ -3,13 +3,16 @@
 import re
 import sys
 import time
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
 from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
+
+from retigrade.models import Estimate
 
 _LOG_INTERVAL = 30  # seconds between lines of progress where there is no terminal to redraw
 
@@ -28,6 +31,19 @@ def say(text: str, style: str = "") -> None:
 def show(content: Table | Text) -> None:
     # Into a file or a pipe, a row stays on one line however long it is.
     Console(width=None if sys.stdout.isatty() else 10_000).print(content)
+
+
+def show_rows(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    columns = (Column(plain(name), overflow="fold") for name in header)
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(plain, row))
+    show(plain(""))
+    show(table)
+
+
+def with_interval(estimate: Estimate | None) -> str:
+    return estimate.text(between="-") if estimate else "undefined"
 
 
 class Terminal:

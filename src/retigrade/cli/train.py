@@ -1,11 +1,11 @@
 """`retigrade train`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retigrade.cli.evaluate import show_rows
 from retigrade.cli.extras import importing
 from retigrade.cli.labels import (
     Images,
@@ -21,7 +21,8 @@ from retigrade.cli.labels import (
 )
 from retigrade.cli.lesions import refuse_for_lesions, show_measures
 from retigrade.cli.models import show_metrics
-from retigrade.cli.terminal import Terminal, say
+from retigrade.cli.terminal import Terminal, say, show_rows
+from retigrade.models import LesionFolder, ModelFolder
 
 if TYPE_CHECKING:
     from retigrade.training import ParentComparison
@@ -100,8 +101,7 @@ def train(
                 reporter=terminal,
             )
         show_measures(outliner.description.provenance.figures)
-        command = f"retigrade grade PHOTOS --model {outliner.path}"
-        say(f"Wrote {outliner.identity}. Use it with: {command}")
+        _conclude(outliner, init, "val", training.worse_than_parent(output))
         return
     if training.is_gate_recipe(recipe):
         unused = {"images": images, "init": init, "size": size, "label_map": label_map}
@@ -143,11 +143,16 @@ def train(
     compared = training.compare_with_parent(output)
     if compared:
         _show_comparison(compared)
-    if compared and compared.worse:
+    _conclude(model, init, compared.split if compared else "", compared.worse if compared else [])
+
+
+def _conclude(
+    model: ModelFolder | LesionFolder, parent: str | None, split: str, worse: Sequence[str]
+) -> None:
+    if worse:
         say(
-            f"Wrote {model.identity} to {model.path}. On {compared.split} it does worse than "
-            f"{init} in {' and '.join(compared.worse)}. Keep using {init}, or train on more "
-            "photographs.",
+            f"Wrote {model.identity} to {model.path}. On {split} it does worse than {parent} in "
+            f"{' and '.join(worse)}. Keep using {parent}, or train on more photographs.",
             "yellow",
         )
     else:

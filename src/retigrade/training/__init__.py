@@ -4,7 +4,12 @@ from retigrade.reporter import Reporter
 from retigrade.training.cluster import is_main_process
 from retigrade.training.folds import out_of_fold_figures
 from retigrade.training.gate import GateRecipe, is_gate_recipe, load_gate_recipe, train_gate
-from retigrade.training.outlines import OutlineRecipe, load_outline_recipe, train_outlines
+from retigrade.training.outlines import (
+    OutlineRecipe,
+    load_outline_recipe,
+    train_outlines,
+    worse_than_parent,
+)
 from retigrade.training.parent import ParentComparison, compare_with_parent
 from retigrade.training.recipe import Recipe, load_recipe
 from retigrade.training.run import train
@@ -25,4 +30,5 @@ __all__ = [
     "train",
     "train_gate",
     "train_outlines",
+    "worse_than_parent",
 ]

@@ -12,7 +12,7 @@ from retigrade.training.samples import Sample, in_split
 from retigrade.training.scores import write_held_out
 
 PARENT, RUN = "parent", "run"
-_TOLERANCE = 0.02  # a smaller fall counts only if its whole interval lies below 0
+TOLERANCE = 0.02  # a smaller fall counts only if its whole interval lies below 0
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class ParentComparison:
         fallen = []
         for name in self.metrics:
             change = self.comparison.differences[RUN][name]
-            large = change.value is not None and change.value < -_TOLERANCE
+            large = change.value is not None and change.value < -TOLERANCE
             certain = change.high is not None and change.high < 0
             if large or certain:
                 fallen.append(name)

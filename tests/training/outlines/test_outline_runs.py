@@ -1,10 +1,11 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from marked_retinas import draw_marked, draw_marked_set
-from synthetic import read_csv
+from synthetic import read_csv, write_csv
 
 from retigrade.errors import RetigradeError
 from retigrade.grading.lesion_model import LesionModel
@@ -12,7 +13,7 @@ from retigrade.models import open_lesion_model, open_model
 from retigrade.models.lesions import HAEMORRHAGES, HARD_EXUDATES
 from retigrade.reporter import LogReporter
 from retigrade.retina import find_retina
-from retigrade.training import load_outline_recipe, train_outlines
+from retigrade.training import load_outline_recipe, train_outlines, worse_than_parent
 
 
 def train(marked, output, recipe=None, **options):
@@ -78,6 +79,14 @@ def test_evaluate_leaves_out_what_the_model_learnt_from(trained, marked, cli, tm
     assert len(read_csv(tmp_path / "lesion_findings.csv")) == 9
 
 
+def test_evaluate_leaves_out_the_other_eye_of_a_patient_it_learnt(trained, marked, cli, tmp_path):
+    rows = [("eye0", "a", 2), ("eye21", "a", 2), ("eye22", "b", 0), ("eye23", "c", 2)]
+    table = write_csv(tmp_path / "own.csv", [("image", "patient", "grade"), *rows])
+    cli("evaluate", table, "--images", marked / "images", "--model", trained.path, "-o", tmp_path)
+    found = [Path(row["path"]).name for row in read_csv(tmp_path / "lesion_findings.csv")]
+    assert found == ["eye22.png", "eye23.png"]
+
+
 def test_models_describes_it_and_it_is_never_taken_for_a_grader(trained, cli):
     assert "hard_exudates" in cli("models", trained.path).out
     with pytest.raises(RetigradeError, match="gives no grade"):
@@ -104,6 +113,21 @@ def test_init_carries_both_networks_over(trained, marked, tmp_path):
     )
     assert child.description.checksums == trained.description.checksums
     assert trained.identity in child.description.provenance.starting_weights
+    assert worse_than_parent(tmp_path) == []
+
+
+def test_a_child_that_forgets_a_kind_of_lesion_is_not_recommended(trained, marked, cli, tmp_path):
+    fewer = shutil.copytree(marked, tmp_path / marked.name)
+    for mask in (fewer / "masks" / "HE").iterdir():
+        if mask.name != "eye15.png":  # the one in val
+            mask.unlink()
+    options = ("--masks", fewer / "masks", "--recipe", fewer / "quick.toml", "--epochs", 0)
+    done = cli(
+        "train", fewer / "labels.csv", *options, "--init", trained.path, "-o", tmp_path / "run"
+    )
+    assert done.status == 0
+    assert f"worse than {trained.path} in aupr_haemorrhages" in done.err
+    assert "Use it with" not in done.err
 
 
 def test_int8_adds_a_graph_that_outlines_alike_and_is_checked(trained, marked, tmp_path):

@@ -50,12 +50,8 @@ def evaluate_outlines(
     observations = _observe(_in_split(photos, split), folder, reporter)
     if not keep_leaks:
         observations = _without_leaks(observations, leaking, folder, reporter)
-    prints = [each.fingerprint for each in observations]
-    patients = link_groups(
-        [each.photo.example for each in observations], find_copies(prints, prints)
-    )
     counting = folder.description.counting
-    measures = measure(observations, np.array(patients), counting, split or "all")
+    measures = measure(observations, np.array(_groups(observations)), counting, split or "all")
     if not measures:
         raise RetigradeError(
             f"{labels} has nothing to compare {folder.identity} with. Give --masks, or a column "
@@ -106,26 +102,31 @@ def _observe(
     return observations
 
 
+def _groups(observations: Sequence[Observation]) -> list[int]:
+    prints = [each.fingerprint for each in observations]
+    return link_groups([each.photo.example for each in observations], find_copies(prints, prints))
+
+
 def _without_leaks(
     observations: Sequence[Observation], rows: set[int], folder: LesionFolder, reporter: Reporter
 ) -> list[Observation]:
     """`rows` are those whose patient or group is in an earlier split."""
-    prints, known = (
-        [each.fingerprint for each in observations],
-        folder.description.provenance.fingerprints,
-    )
+    prints = [each.fingerprint for each in observations]
+    known = folder.description.provenance.fingerprints
     if count := sum(len(copies) > 0 for copies in find_copies(prints, known.get("val", ()))):
         reporter.warn(
             f"{folder.identity} had its thresholds chosen on {count} of these photographs, which "
             "flatters its figures."
         )
-    kept, left_out = [], []
-    for each, copies in zip(observations, find_copies(prints, known.get("train", ())), strict=True):
-        if len(copies) or each.photo.example.row in rows:
+    groups, kept, left_out = _groups(observations), [], []
+    learnt = zip(groups, find_copies(prints, known.get("train", ())), strict=True)
+    seen = {group for group, copies in learnt if len(copies)}
+    for each, group in zip(observations, groups, strict=True):
+        if group in seen or each.photo.example.row in rows:
             left_out.append(each.photo.example.name)
         else:
             kept.append(each)
-    why = f"{folder.identity} learnt from them, or their patient is in an earlier split"
+    why = f"{folder.identity} learnt from their patient, or an earlier split has that patient"
     if not kept:
         raise RetigradeError(f"No photograph is left: {why}. Use others, or give --keep-leaks.")
     if left_out:

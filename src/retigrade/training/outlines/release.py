@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from retigrade.evaluation.outlines.metrics import measure
-from retigrade.evaluation.outlines.observing import observe
+from retigrade.evaluation.outlines.observing import Observation, observe
 from retigrade.files import sha256
 from retigrade.grading.lesion_model import LesionNetworks
 from retigrade.grading.overlap import overlapped
@@ -41,11 +41,9 @@ def write_model(
         some = _drawn(samples, "train", _RANGE_PHOTOGRAPHS, recipe.seed)
         quantise(draft / GRAPH_FILE, (s.cached.crop(recipe.size) for s in some), draft / INT8_FILE)
     checksums = {file.name: sha256(file) for file in sorted(draft.iterdir())}
-    networks, observations = LesionNetworks(draft, checksums), []
-    scored = _drawn(samples, "val", recipe.most_scored, recipe.seed)
-    for seen in overlapped(lambda sample: observe(networks, sample.photo, sample.coarse), scored):
-        observations.append(seen)
-        reporter.progress("Choosing thresholds", len(observations), len(scored))
+    scored = scored_samples(samples, recipe)
+    networks = LesionNetworks(draft, checksums)
+    observations = observe_all(networks, scored, "Choosing thresholds", reporter)
     learnt = [sample for sample in samples if sample.split == "train"]
     healthy = healthy_reference(observations, {sample.source for sample in learnt})
     if not healthy:
@@ -76,6 +74,20 @@ def write_model(
         draft,
         LesionDescription(name=name, counting=counting, checksums=checksums, provenance=provenance),
     )
+
+
+def scored_samples(samples: Sequence[Sample], recipe: OutlineRecipe) -> list[Sample]:
+    return _drawn(samples, "val", recipe.most_scored, recipe.seed)
+
+
+def observe_all(
+    networks: LesionNetworks, samples: Sequence[Sample], stage: str, reporter: Reporter
+) -> list[Observation]:
+    observations = []
+    for seen in overlapped(lambda sample: observe(networks, sample.photo, sample.coarse), samples):
+        observations.append(seen)
+        reporter.progress(stage, len(observations), len(samples))
+    return observations
 
 
 def _export(start: Start, sample: Sample, recipe: OutlineRecipe, folder: Path) -> None:

@@ -11,8 +11,9 @@ from retigrade.models import LesionFolder, open_lesion_model
 from retigrade.reporter import LogReporter, Reporter
 from retigrade.training.outlines.landmark_stage import LandmarkStage
 from retigrade.training.outlines.lesion_stage import LesionStage
+from retigrade.training.outlines.parent import keep_parent_measures
 from retigrade.training.outlines.recipe import OutlineRecipe
-from retigrade.training.outlines.release import write_model
+from retigrade.training.outlines.release import scored_samples, write_model
 from retigrade.training.outlines.samples import Sample, prepare_samples
 from retigrade.training.outlines.stage import fit
 from retigrade.training.outlines.start import start_networks
@@ -70,6 +71,8 @@ def train_outlines(
                 fit(LandmarkStage(start.landmarks, samples, recipe), run.path, reporter)
             if recipe.lesions.epochs:
                 fit(LesionStage(start.lesions, samples, recipe), run.path, reporter)
+            if parent:
+                keep_parent_measures(run.path, parent, scored_samples(samples, recipe), reporter)
             with run.new_model() as draft:
                 write_model(draft, recipe.name or run.name, start, samples, recipe, reporter)
     return open_lesion_model(run.model)

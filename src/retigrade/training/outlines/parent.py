@@ -1,0 +1,46 @@
+"""A lesion model from `--init` beside the one that it started from, on the same `val`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from retigrade.evaluation.outlines.metrics import measure
+from retigrade.files import replacing
+from retigrade.grading.lesion_model import LesionModel
+from retigrade.models import LesionFolder, open_lesion_model
+from retigrade.models.lesions import Measure
+from retigrade.reporter import Reporter
+from retigrade.training.outlines.release import observe_all
+from retigrade.training.outlines.samples import Sample
+from retigrade.training.parent import TOLERANCE
+
+_FILE = "parent-metrics.json"
+_MEASURES = TypeAdapter(list[Measure])
+_DECIDING = ("aupr_", "oedema_sensitivity", "oedema_specificity", "fovea_within")
+
+
+def keep_parent_measures(
+    run: Path, parent: LesionFolder, scored: Sequence[Sample], reporter: Reporter
+) -> None:
+    observations = observe_all(LesionModel(parent), scored, "Scoring the parent", reporter)
+    groups = np.array([sample.group for sample in scored])
+    measures = measure(observations, groups, parent.description.counting, "val")
+    with replacing(run / _FILE) as draft:
+        draft.write_bytes(_MEASURES.dump_json(measures, indent=1))
+
+
+def worse_than_parent(run: str | Path) -> list[str]:
+    """Each metric that fell, or that the new model no longer has, with its two values."""
+    if not (file := Path(run, _FILE)).exists():
+        return []
+    figures = open_lesion_model(Path(run)).description.provenance.figures
+    own = {(each.source, each.name): each.estimate.value for each in figures}
+    lines = []
+    for each in _MEASURES.validate_json(file.read_bytes()):
+        before, now = each.estimate.value, own.get((each.source, each.name))
+        if each.name.startswith(_DECIDING) and before and before - (now or 0) > TOLERANCE:
+            outcome = "none" if now is None else f"{now:.3f}"
+            lines.append(f"{each.name} ({each.source}, from {before:.3f} to {outcome})")
+    return lines
