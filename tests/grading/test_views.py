@@ -97,11 +97,16 @@ def test_all_eight_views_give_one_answer_however_the_photograph_is_turned(run, t
 
 
 @pytest.mark.parametrize(
-    ("band", "complaint"), [([0.2, 0.8, 0.5], "rising order"), ([0, 0.2, 0.5], "greater than 0")]
+    ("model", "band", "complaint"),
+    [
+        ("dr", [0.2, 0.8, 0.5], "rising order"),
+        ("dr", [0, 0.2, 0.5], "greater than 0"),
+        ("gate", [0.2, 0.5, 0.8], "the gate takes one view"),
+    ],
 )
-def test_a_band_that_cannot_work_is_refused(band, complaint, tmp_path):
+def test_a_band_that_cannot_work_is_refused(model, band, complaint, tmp_path):
     with pytest.raises(RetigradeError, match=complaint):
-        open_model(with_close_call("dr", tmp_path / "edited", band))
+        open_model(with_close_call(model, tmp_path / "edited", band))
 
 
 def test_a_model_that_refers_every_class_has_no_close_calls():

@@ -11,6 +11,7 @@ from synthetic import DEMO, draw_retina
 
 from retigrade import RetigradeError, nn
 from retigrade.files import sha256
+from retigrade.grading import Runtime
 from retigrade.models import RETINOPATHY, Preprocessing, open_model
 from retigrade.nn import recorded_groups
 from retigrade.nn.readout import Readout
@@ -42,7 +43,8 @@ def test_a_16_bit_graph_gives_its_weights_back_and_the_check_notices_a_change(ru
     preprocessing = folder.description.preprocessing.model_copy(update={"size": 52})  # 7 x 7 tokens
     crops = [crop_retina(draw_retina(seed, seed), 52) for seed in range(3)]
     readout, restored = Readout(build()), build()
-    runtime = export(readout, preprocessing, crops, tmp_path / "model.onnx", True, RETINOPATHY)
+    export(readout, preprocessing, crops, tmp_path / "model.onnx", True, RETINOPATHY)
+    runtime = Runtime(tmp_path / "model.onnx", preprocessing)
 
     stored = onnx.load(tmp_path / "model.onnx").graph.initializer
     parameters = sum(parameter.numel() for parameter in restored.parameters())
@@ -90,7 +92,8 @@ def test_an_exported_satformer_takes_groups_of_other_sizes_and_empty_ones(tmp_pa
     counts = (eager(crops)[1] > 0).sum(dim=1).tolist()
     assert (len(set(counts)), counts[2:4]) == (6, [0, 100])
 
-    runtime = export(readout, AT_40_PX, crops[:2], tmp_path / "model.onnx", half=False)
+    export(readout, AT_40_PX, crops[:2], tmp_path / "model.onnx", half=False)
+    runtime = Runtime(tmp_path / "model.onnx", AT_40_PX)
     for batch in (*([crop] for crop in crops), crops[2:]):
         for expected, found in zip(eager(batch)[0], runtime.run(batch)[:3], strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-4)

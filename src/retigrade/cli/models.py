@@ -8,7 +8,7 @@ from rich.table import Column, Table
 
 from retigrade.cli.lesions import lesion_facts, show_measures
 from retigrade.cli.terminal import plain, show, show_rows, with_interval
-from retigrade.grading.gate import FAULTS, is_gate
+from retigrade.grading.gate import FAULTS
 from retigrade.models import (
     Calibrated,
     LesionFolder,
@@ -49,7 +49,7 @@ def _facts(folder: ModelFolder) -> dict[str, str]:
         for source in provenance.data
     ]
     cases = map(sum, zip(*(source.counts["train"] for source in provenance.data), strict=True))
-    outputs = _gate if is_gate(folder) else _findings if task.multilabel else _classes
+    outputs = _gate if described.is_gate else _findings if task.multilabel else _classes
     return {
         "model": folder.identity,
         "folder": str(folder.path),

@@ -60,11 +60,8 @@ def evaluate(
 
     `goals` are the lowest acceptable values, such as `{"sensitivity": 0.85}`.
     """
-    recorder, folder, goals = (
-        cautions.Recorder(reporter or LogReporter()),
-        Path(output),
-        goals or {},
-    )
+    recorder = cautions.Recorder(reporter or LogReporter())
+    folder, goals = Path(output), goals or {}
     path, photos = Path(labels), Path(images) if images else None
     labelling = labelling_of(target, task, label_map, refer_from, urgent_from, subgroups)
     design = Design(path, labelling, photos, split, by, keep_leaks)

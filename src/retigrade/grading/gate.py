@@ -44,10 +44,6 @@ class Verdict:
     reason: str | None = None
 
 
-def is_gate(folder: ModelFolder) -> bool:
-    return folder.description.network.arch == "quality_gate"
-
-
 class Gate:
     def __init__(self, folder: ModelFolder, min_quality: float | None = None) -> None:
         if min_quality is None:

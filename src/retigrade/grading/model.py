@@ -9,7 +9,7 @@ import numpy as np
 from retigrade.errors import RetigradeError
 from retigrade.grading.decisions import calibrated, decide, format_label
 from retigrade.grading.findings import Findings
-from retigrade.grading.gate import Gate, Verdict, is_gate
+from retigrade.grading.gate import Gate, Verdict
 from retigrade.grading.lesion_model import LesionModel
 from retigrade.grading.outlines import Signs
 from retigrade.grading.policy import decide_findings, needs_look_without_detail
@@ -28,7 +28,7 @@ class Model:
     def __init__(
         self, folder: ModelFolder, gate: Gate | None = None, lesions: LesionModel | None = None
     ) -> None:
-        if is_gate(folder):
+        if folder.description.is_gate:
             raise RetigradeError(
                 f"{folder.identity} is the quality gate, which grades no disease. It runs before "
                 "any other model, and fills the quality column."

@@ -158,11 +158,17 @@ class Description(Record):
             if unknown := sorted(set(getattr(self.thresholds, key)) - findings.keys()):
                 raise ValueError(f"thresholds.{key} has {unknown}, which the model does not find")
         if band := self.thresholds.close_call:
+            if self.is_gate:
+                raise ValueError("thresholds.close_call is for graders: the gate takes one view")
             if not self.task.multilabel and not self.task.refer_from:
                 raise ValueError("thresholds.close_call needs healthy classes and referable ones")
             if not band[0] < band[1] < band[2]:
                 raise ValueError("thresholds.close_call needs its numbers in rising order")
         return self
+
+    @property
+    def is_gate(self) -> bool:
+        return self.network.arch == "quality_gate"
 
     @property
     def not_assessed(self) -> list[str]:

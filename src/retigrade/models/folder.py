@@ -1,6 +1,5 @@
 """A model folder, bundled or trained: opening it whole, and writing its description."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from retigrade.errors import RetigradeError, listing, suggestion
-from retigrade.files import replacing, sha256
+from retigrade.files import checksum, replacing, sha256
 from retigrade.models.description import FORMAT_VERSION, Description
 from retigrade.models.fingerprints import FINGERPRINTS_FILE, pack, unpack
 from retigrade.models.lesions import INT8_FILE, LANDMARKS_FILE, LesionDescription
@@ -36,8 +35,7 @@ class ModelFolder:
         deciding = self.description.model_dump(
             mode="json", include={"task", "preprocessing", "calibration", "thresholds"}
         )
-        text = json.dumps([self.description.checksums[GRAPH_FILE], deciding], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()
+        return checksum([self.description.checksums[GRAPH_FILE], deciding])
 
     @property
     def identity(self) -> str:
@@ -59,7 +57,7 @@ class LesionFolder:
         """Of all that decides: the networks and the thresholds."""
         deciding = self.description.model_dump(mode="json", include={"counting", "checksums"})
         deciding["checksums"].pop(FINGERPRINTS_FILE, None)
-        return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
+        return checksum(deciding)
 
     @property
     def identity(self) -> str:

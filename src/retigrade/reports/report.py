@@ -1,13 +1,12 @@
 """All that a report says, in the words that each of its forms uses."""
 
 import datetime
-import hashlib
-import json
 import re
 import unicodedata
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
+from retigrade.files import checksum
 from retigrade.grading.details import Details
 from retigrade.grading.policy import OEDEMA_SIGN
 from retigrade.photos import Patient
@@ -87,7 +86,7 @@ class Report:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()
+        return checksum(asdict(self))
 
     @property
     def review(self) -> str:

@@ -60,12 +60,10 @@ def augment_geometry(
     # Some cameras cut off the top and bottom. That must not come to stand for their patients.
     cuts = [_cut(settings, rng) for rng in rngs]
     side = pictures.pixels.shape[-1]
-    steps = tensor_like(
-        np.minimum(np.arange(side) + 1, side - np.arange(side)) / side, moved.pixels
-    )
-    to_edge = torch.minimum(
-        steps[:, None] - tensor_like(np.array(cuts), steps).view(-1, 1, 1, 1), steps
-    )
+    places = np.arange(side)
+    to_frame = tensor_like(np.minimum(places + 1, side - places) / side, moved.pixels)
+    depths = tensor_like(np.array(cuts), to_frame).view(-1, 1, 1, 1)
+    to_edge = torch.minimum(to_frame[:, None] - depths, to_frame)
     inside = moved.inside * (to_edge > 0)
     if moved.priors is None:
         return replace(moved, inside=inside)
@@ -102,9 +100,8 @@ def _warp(settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
 def _moved(pictures: Pictures, matrices: np.ndarray) -> Pictures:
     """`matrices` is (B, 3, 3), from a place in the result to one in the picture, both -1 to 1."""
     pixels, inside, priors = pictures.pixels, pictures.inside, pictures.priors
-    grid = F.affine_grid(
-        tensor_like(matrices[:, :2], pixels), list(pixels.shape), align_corners=False
-    )
+    affine = tensor_like(matrices[:, :2], pixels)
+    grid = F.affine_grid(affine, list(pixels.shape), align_corners=False)
     return Pictures(
         F.grid_sample(pixels, grid, "bicubic", "border", align_corners=False),
         F.grid_sample(inside, grid, "nearest", align_corners=False),

@@ -86,9 +86,8 @@ def compress(picture: Tensor, quality: int) -> Tensor:
     luma = _quantise(planes[:1], luma_steps)
     chroma = _quantise(F.avg_pool2d(planes[1:], 2), chroma_steps)
     planes = torch.cat([luma, F.interpolate(chroma[None], scale_factor=2, mode="bilinear")[0]])
-    return (
-        torch.einsum("ck,khw->chw", tensor_like(np.linalg.inv(_TO_YCBCR), picture), planes) + _GREY
-    )
+    to_rgb = tensor_like(np.linalg.inv(_TO_YCBCR), picture)
+    return torch.einsum("ck,khw->chw", to_rgb, planes) + _GREY
 
 
 @cache

@@ -27,8 +27,8 @@ def export(
     file: Path,
     half: bool,
     task: Task | None = None,
-) -> Runtime:
-    """Write `file`, check it on `crops`, and return it loaded. Evidence maps need a `task`."""
+) -> None:
+    """Write `file`, and check it on `crops`. Evidence maps need a `task`."""
     readout.eval()
     # Traced at a batch of two, since one would be taken for a constant.
     example = input_tensors(readout, preprocessing, [crops[0], crops[-1]])
@@ -38,9 +38,7 @@ def export(
     if "evidence" in readout.outputs:
         put_behind_switch(model.graph, "evidence", EXPLAIN)
     onnx.save(model, file)
-    runtime = Runtime(file, preprocessing)
-    check_export(readout, runtime, preprocessing, crops)
-    return runtime
+    check_export(readout, Runtime(file, preprocessing), preprocessing, crops)
 
 
 def input_tensors(

@@ -64,7 +64,7 @@ def write_out_of_fold(
         model = open_model(folder.fold(number).model)
         grader, held_out = Grader(model), in_split(samples, "test")
         task = model.description.task
-        parts.append(predict_with(model, held_out, reporter))
+        parts.append(predict_with(grader, held_out, reporter))
         for sample, own in zip(held_out, parts[-1].probabilities, strict=True):
             row = grader.result(
                 str(sample.example.path.absolute()), Findings(Verdict("graded"), own)

@@ -34,7 +34,7 @@ _PANELS = {
 }
 
 
-def _describe_epoch(epoch: Epoch, epochs: int) -> str:
+def _describe_epoch(epoch: Epoch, epochs: int, stage: str | None) -> str:
     shown = ", ".join(
         f"{key.replace('_', ' ')} {'undefined' if value is None else format(value, '.3f')}"
         for key, value in epoch.items()
@@ -42,19 +42,27 @@ def _describe_epoch(epoch: Epoch, epochs: int) -> str:
     )
     if shares := [f"{value:.2f}" for key, value in epoch.items() if key.startswith("lesion_")]:
         shown += f"; lesion share by block {' '.join(shares)}"
-    return f"Epoch {epoch['epoch']} of {epochs}: {shown}"
+    of_stage = f" ({stage})" if stage else ""
+    return f"Epoch {epoch['epoch']} of {epochs}{of_stage}: {shown}"
 
 
 class HistoryWriter:
     def __init__(
-        self, table: Path, epochs: int, reporter: Reporter, curves: Path | None = None
+        self,
+        table: Path,
+        epochs: int,
+        reporter: Reporter,
+        *,
+        curves: Path | None = None,
+        stage: str | None = None,
     ) -> None:
+        self.stage = stage
         self.table, self.epochs, self.reporter, self.curves = table, epochs, reporter, curves
         self._curves_due = time.monotonic() + _CURVES_EVERY
 
     def record_epoch(self, history: Sequence[Epoch]) -> None:
         self.write(history, draw=time.monotonic() >= self._curves_due)
-        self.reporter.note(_describe_epoch(history[-1], self.epochs))
+        self.reporter.note(_describe_epoch(history[-1], self.epochs, self.stage))
 
     def write(self, history: Sequence[Epoch], draw: bool = True) -> None:
         try:

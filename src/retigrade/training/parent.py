@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retigrade.evaluation import Comparison, compare_predictions, read_predictions
+from retigrade.grading import Grader
 from retigrade.models import ModelFolder, Task, open_model
 from retigrade.reporter import Reporter
 from retigrade.training.run_folder import RunFolder
@@ -55,7 +56,7 @@ def keep_parent_predictions(
         return
     split = "test" if in_split(samples, "test") else "val"
     if not (file := folder.parent_predictions(split)).exists():
-        write_held_out(file, parent, in_split(samples, split), task, reporter)
+        write_held_out(file, Grader(parent), in_split(samples, split), task, reporter)
 
 
 def _scale(task: Task) -> tuple[object, ...]:

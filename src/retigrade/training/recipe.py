@@ -127,7 +127,8 @@ class Recipe(Record):
 
     @property
     def design(self) -> Network:
-        return choose_design(self.arch or DEFAULT_ARCH, self.stem, self.network)
+        assert self.arch, "filled in when the run starts"
+        return choose_design(self.arch, self.stem, self.network)
 
 
 def load_recipe(recipe: str | Path = "default", **overrides: Any) -> Recipe:

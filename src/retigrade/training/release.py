@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from safetensors.torch import save
 
 from retigrade.datasets import SPLITS, LabelTable
+from retigrade.evaluation import Predictions
 from retigrade.files import sha256
+from retigrade.grading import Grader
 from retigrade.models import (
     GRAPH_FILE,
     WEIGHTS_FILE,
@@ -13,7 +15,6 @@ from retigrade.models import (
     ModelFolder,
     Provenance,
     Source,
-    SplitMetrics,
     Task,
     Thresholds,
     write_description,
@@ -61,7 +62,10 @@ def write_model(
         )
         for file in folder.prediction_files:  # of an earlier export
             file.unlink(missing_ok=True)
-        figures = keep_predictions(folder, ModelFolder(draft, description), samples, reporter)
+        held_out = keep_predictions(folder, ModelFolder(draft, description), samples, reporter)
+        figures = []
+        for split, predictions in held_out.items():
+            figures += metrics_by_source(predictions, in_split(samples, split), task, split)
         provenance = description.provenance.model_copy(update={"figures": tuple(figures)})
         write_description(draft, description.model_copy(update={"provenance": provenance}))
 
@@ -79,15 +83,20 @@ def _as_cautious_as(parent: Description, own: Thresholds, task: Task) -> Thresho
 
 def keep_predictions(
     folder: RunFolder, model: ModelFolder, samples: Sequence[Sample], reporter: Reporter
-) -> list[SplitMetrics]:
-    """Write the held-out predictions that the run lacks, and give their metrics."""
-    task, figures = model.description.task, []
-    for split in ("val", "test"):
-        held_out, file = in_split(samples, split), folder.predictions(split)
-        if held_out and not file.exists():
-            predictions = write_held_out(file, model, held_out, task, reporter)
-            figures += metrics_by_source(predictions, held_out, task, split)
-    return figures
+) -> dict[str, Predictions]:
+    """Write the held-out predictions that the run lacks, and give them by split."""
+    lacking = {
+        split: held_out
+        for split in ("val", "test")
+        if (held_out := in_split(samples, split)) and not folder.predictions(split).exists()
+    }
+    if not lacking:
+        return {}
+    grader, task = Grader(model), model.description.task
+    return {
+        split: write_held_out(folder.predictions(split), grader, held_out, task, reporter)
+        for split, held_out in lacking.items()
+    }
 
 
 def _provenance(

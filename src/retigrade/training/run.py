@@ -173,7 +173,7 @@ def _train_one(
         reporter.note(f"{folder.path} has finished already.")
         return
     learner = Learner(start, samples, task)
-    history = HistoryWriter(folder.history, recipe.epochs, reporter, folder.curves)
+    history = HistoryWriter(folder.history, recipe.epochs, reporter, curves=folder.curves)
     fit(
         learner,
         folder.checkpoint,

@@ -16,7 +16,7 @@ from retigrade.models import Record, Task, explain
 from retigrade.tables import write_table
 from retigrade.training.recipe import Recipe, settings_of
 
-AnyRecord = TypeVar("AnyRecord", bound="RunRecord")
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 class RunRecord(Record):
@@ -33,6 +33,16 @@ class RunRecord(Record):
 class GraderRecord(RunRecord):
     recipe: Recipe
     task: Task
+
+
+def read_record(file: Path, form: type[AnyRecord]) -> AnyRecord:
+    try:
+        return form.model_validate_json(file.read_bytes())
+    except ValidationError as error:
+        raise RetigradeError(
+            f"{file} is damaged or from a newer retigrade:{listing(explain(error))}\n"
+            "Restore it, upgrade, or choose another folder with -o."
+        ) from error
 
 
 class RunFolder:
@@ -111,15 +121,7 @@ class RunFolder:
         draft.rename(self.model)
 
     def stored(self, form: type[AnyRecord]) -> AnyRecord | None:
-        if not self.begun:
-            return None
-        try:
-            return form.model_validate_json(self.record.read_bytes())
-        except ValidationError as error:
-            raise RetigradeError(
-                f"{self.record} is damaged or from a newer retigrade:{listing(explain(error))}\n"
-                "Restore it, upgrade, or choose another folder with -o."
-            ) from error
+        return read_record(self.record, form) if self.begun else None
 
     def check_settings(self, record: RunRecord) -> None:
         before, now = _settings(self.stored(type(record)) or record), _settings(record)

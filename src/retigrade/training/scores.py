@@ -15,9 +15,8 @@ from retigrade.evaluation import (
     write_predictions,
 )
 from retigrade.evaluation.predictions import given_and_present
-from retigrade.grading import Runtime, calibrated
-from retigrade.grading.views import run_in_views
-from retigrade.models import GRAPH_FILE, Calibration, ModelFolder, SplitMetrics, Task, Thresholds
+from retigrade.grading import Grader, calibrated
+from retigrade.models import Calibration, SplitMetrics, Task, Thresholds
 from retigrade.reporter import Reporter
 from retigrade.retina import read_crop
 from retigrade.training.samples import Sample, true_labels
@@ -30,25 +29,24 @@ def _predictions(
     return Predictions.from_probabilities(probabilities, truth, groups, task, thresholds)
 
 
-def predict_with(model: ModelFolder, samples: Sequence[Sample], reporter: Reporter) -> Predictions:
-    described = model.description
-    task, thresholds = described.task, described.thresholds
-    runtime, logits = Runtime(model.path / GRAPH_FILE, described.preprocessing), []
+def predict_with(grader: Grader, samples: Sequence[Sample], reporter: Reporter) -> Predictions:
+    described, size, logits = grader.folder.description, grader.runtime.size, []
     for done, sample in enumerate(samples, start=1):
         crop = sample.crop.read()
-        if len(crop.inside) != runtime.size:  # a parent may see another size than its run
-            crop = read_crop(sample.example.path, runtime.size)
-        logits.append(run_in_views(runtime, crop, task, thresholds).logits)
+        if len(crop.inside) != size:  # a parent may see another size than its run
+            crop = read_crop(sample.example.path, size)
+        logits.append(grader.run(crop).logits)
         reporter.progress("Scoring", done, len(samples))
-    probabilities = calibrated(np.concatenate(logits), task, described.calibration)
-    return _predictions(probabilities, samples, task, thresholds)
+    probabilities = grader.probabilities(np.concatenate(logits))
+    return _predictions(probabilities, samples, described.task, described.thresholds)
 
 
 def write_held_out(
-    file: Path, model: ModelFolder, samples: Sequence[Sample], task: Task, reporter: Reporter
+    file: Path, grader: Grader, samples: Sequence[Sample], task: Task, reporter: Reporter
 ) -> Predictions:
-    predictions = predict_with(model, samples, reporter)
-    write_predictions(file, predictions, task, [s.example for s in samples], model.identity)
+    predictions = predict_with(grader, samples, reporter)
+    examples = [sample.example for sample in samples]
+    write_predictions(file, predictions, task, examples, grader.folder.identity)
     return predictions
 
 

@@ -28,13 +28,10 @@ def draw_views(batch: Batch, recipe: Recipe, preprocessing: Preprocessing, secon
     """The first `second` photographs get a second view."""
     rngs = [np.random.default_rng(seed) for seed in batch.seeds]
     settings = recipe.augmentation
-    scenes = augment_geometry(
-        Pictures.of(batch.crops, batch.priors), settings, preprocessing.mask_softness, rngs
-    )
-    images, priors = (
-        [augment_appearance(scenes, settings, rngs).for_network(preprocessing)],
-        [scenes.priors],
-    )
+    pictures = Pictures.of(batch.crops, batch.priors)
+    scenes = augment_geometry(pictures, settings, preprocessing.mask_softness, rngs)
+    images = [augment_appearance(scenes, settings, rngs).for_network(preprocessing)]
+    priors = [scenes.priors]
     if second and recipe.loss.consistency_weight:
         again = augment_appearance(flip_and_turn(scenes, settings, rngs), settings, rngs)
         images.append(again.for_network(preprocessing))
@@ -44,22 +41,18 @@ def draw_views(batch: Batch, recipe: Recipe, preprocessing: Preprocessing, secon
         images.append(torch.stack([_fourier_view(image, recipe.loss, rng) for image, rng in each]))
         priors.append(None if scenes.priors is None else scenes.priors[:second])
     known = [part for part in priors if part is not None]
-    student = Inputs(
-        _standardised(torch.cat(images), preprocessing), torch.cat(known) if known else None
-    )
-    return Views(student, scenes)
+    standardised = _standardised(torch.cat(images), preprocessing)
+    return Views(Inputs(standardised, torch.cat(known) if known else None), scenes)
 
 
 def inputs_of(pictures: Pictures, preprocessing: Preprocessing) -> Inputs:
-    return Inputs(
-        _standardised(pictures.for_network(preprocessing), preprocessing), pictures.priors
-    )
+    images = pictures.for_network(preprocessing)
+    return Inputs(_standardised(images, preprocessing), pictures.priors)
 
 
 def _standardised(images: Tensor, preprocessing: Preprocessing) -> Tensor:
-    mean, std = tensor_like(np.array([preprocessing.mean, preprocessing.std]), images)[
-        ..., None, None
-    ]
+    statistics = np.array([preprocessing.mean, preprocessing.std])
+    mean, std = tensor_like(statistics, images)[..., None, None]
     return ((images - mean) / std).contiguous(memory_format=torch.channels_last)
 
 

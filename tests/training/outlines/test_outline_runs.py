@@ -95,7 +95,7 @@ def test_models_describes_it_and_it_is_never_taken_for_a_grader(trained, cli):
         open_lesion_model("dr")
 
 
-def test_an_interrupted_run_ends_with_the_same_weights(trained, marked, tmp_path):
+def test_an_interrupted_run_ends_with_the_same_weights(trained, marked, tmp_path, caplog):
     class Interrupting(LogReporter):
         def progress(self, stage, done, total):
             if stage == "Training lesions" and done > total // 2:
@@ -104,7 +104,9 @@ def test_an_interrupted_run_ends_with_the_same_weights(trained, marked, tmp_path
     with pytest.raises(KeyboardInterrupt):
         train(marked, tmp_path, reporter=Interrupting())
     assert len(read_csv(tmp_path / "lesions.csv")) == 1
-    assert train(marked, tmp_path).description.checksums == trained.description.checksums
+    with caplog.at_level("INFO", "retigrade"):
+        assert train(marked, tmp_path).description.checksums == trained.description.checksums
+    assert "Epoch 2 of 2 (lesions)" in caplog.text
 
 
 def test_init_carries_both_networks_over(trained, marked, tmp_path):
@@ -114,6 +116,10 @@ def test_init_carries_both_networks_over(trained, marked, tmp_path):
     assert child.description.checksums == trained.description.checksums
     assert trained.identity in child.description.provenance.starting_weights
     assert worse_than_parent(tmp_path) == []
+    file = tmp_path / "parent-metrics.json"
+    file.write_text(file.read_text().replace('"format_version": 1', '"format_version": 2'))
+    with pytest.raises(RetigradeError, match=r"parent-metrics\.json is damaged or from a newer"):
+        worse_than_parent(tmp_path)
 
 
 def test_a_child_that_forgets_a_kind_of_lesion_is_not_recommended(trained, marked, cli, tmp_path):

@@ -75,10 +75,8 @@ class Patches(Dataset):
         return self._anywhere(self.healthy[lot], rng)
 
     def _at(self, detection: Detection, rng: np.random.Generator) -> Patch:
-        point, lesion = (
-            np.array([detection.x, detection.y]),
-            detection.kind if detection.real else None,
-        )
+        point = np.array([detection.x, detection.y])
+        lesion = detection.kind if detection.real else None
         return self._cut(self.samples[detection.sample], point, rng, lesion)
 
     def _anywhere(self, sample: Sample, rng: np.random.Generator) -> Patch:
@@ -98,8 +96,7 @@ def _lesion_points(masks: np.ndarray) -> list[np.ndarray]:
         count, labels, stats, _ = cv2.connectedComponentsWithStats((layer > 63).astype(np.uint8))
         rows, columns = np.nonzero(labels)
         weights = stats[labels[rows, columns], cv2.CC_STAT_AREA] ** -0.5
-        chosen = np.argsort(rng.exponential(size=len(rows)) / weights)[
-            : min(_POINTS, 5 * count - 5)
-        ]
+        order = np.argsort(rng.exponential(size=len(rows)) / weights)
+        chosen = order[: min(_POINTS, 5 * (count - 1))]  # the count includes the background
         points.append((np.column_stack([columns[chosen], rows[chosen]]) + 0.5) / len(layer))
     return points

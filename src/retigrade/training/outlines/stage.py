@@ -110,7 +110,8 @@ class Stage(LightningModule):
 
 def fit(stage: Stage, folder: Path, reporter: Reporter) -> None:
     """Train the epochs that the folder's checkpoint does not hold yet."""
-    history = HistoryWriter(folder / f"{stage.title}.csv", stage.schedule.epochs, reporter)
+    table = folder / f"{stage.title}.csv"
+    history = HistoryWriter(table, stage.schedule.epochs, reporter, stage=stage.title)
     trainer.fit(
         stage,
         folder / f"{stage.title}.ckpt",
