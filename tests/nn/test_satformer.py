@@ -95,6 +95,17 @@ def test_steps_that_teach_nothing_leave_the_photographs_apart(cross_group):
     assert spreads[-1] > spreads[0] / 3
 
 
+def test_the_first_tokens_start_with_an_eye_for_spots_and_none_for_the_light():
+    embedding = timm.create_model("satformer_t").stages[0].sem.embedding
+    image = torch.from_numpy(draw_retina(0, 0, (64, 64))).permute(2, 0, 1)[None] / 64 - 2
+    tinted = image + torch.tensor([0.8, 0.4, -0.2])[:, None, None]
+    spotted = image.clone()
+    spotted[..., 32:34, 32:34] -= 0.4
+    plain, under_tint, with_spot = (embedding(x)[0, 8, 8] for x in (image, tinted, spotted))
+    torch.testing.assert_close(under_tint, plain, atol=1e-3, rtol=0)
+    assert (with_spot - plain).abs().max() > 0.1
+
+
 @pytest.mark.parametrize("name", ["default", "satformer"])
 def test_a_new_run_hides_from_the_classifier_what_all_photographs_share(name):
     recipe = load_recipe(name, arch="satformer_t", stem="plain", size=32)

@@ -133,6 +133,9 @@ class SatFormer(nn.Module):
         of the next embedding's thousands of weights by the full rate, which multiplies that part,
         and the norm after it then divides the differences away. Large weights change slowly, and
         the norm undoes their size. A perception branch that starts small adds less to the part.
+
+        Random kernels on the image would answer mostly to its brightness and tint, so the first
+        ones start with a sum of zero. Their bias keeps the norm from magnifying faint noise.
         """
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
@@ -140,9 +143,14 @@ class SatFormer(nn.Module):
                 nn.init.zeros_(layer.bias)
         stage: Any
         for i, stage in enumerate(self.stages):
-            if i > 0:  # the first reads the image
-                for convolution in stage.sem.embedding.convolutions:
-                    nn.init.normal_(convolution.weight, std=0.1)
+            for convolution in stage.sem.embedding.convolutions:
+                weight = convolution.weight.data
+                if i == 0:
+                    nn.init.normal_(weight, std=20 / weight.shape[-1])
+                    weight -= weight.mean(dim=(2, 3), keepdim=True)
+                    nn.init.normal_(convolution.bias, std=4)
+                else:
+                    nn.init.normal_(weight, std=0.1)
                     nn.init.zeros_(convolution.bias)
             if stage.sem.perception is not None:
                 nn.init.constant_(stage.sem.perception.project[1].weight, 0.1)
