@@ -73,6 +73,8 @@ def test_a_16_bit_graph_gives_its_weights_back_and_the_check_notices_a_change(ru
 def test_an_exported_satformer_takes_groups_of_other_sizes_and_empty_ones(tmp_path):
     torch.manual_seed(0)
     readout = Readout(timm.create_model("satformer_t", **ONE_BLOCK)).eval()
+    for convolution in readout.network.stages[0].sem.embedding.convolutions:
+        convolution.reset_parameters()  # SatFormer's own start cannot tell black from white
 
     def eager(crops):
         images = np.stack([network_image(crop, AT_40_PX) for crop in crops])
